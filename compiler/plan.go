@@ -1,0 +1,138 @@
+package compiler
+
+// Plan is everything the executor needs to maintain one stream table. It is
+// stored as JSON in the catalog, and compiled again when a name in it changes.
+//
+// A plan is a list of SELECT statements that pass weighted rows to each other
+// through stores. Only the executor writes to tables.
+type Plan struct {
+	// Incremental is false when the query can only be recomputed. Reason then
+	// names the construct, and of the other fields only Key may be set.
+	Incremental bool   `json:"incremental"`
+	Reason      string `json:"reason,omitempty"`
+	// Clock says that time is an input: Delta runs even when no source changed.
+	Clock bool `json:"clock,omitempty"`
+	// Key lists the output columns, from 1, that identify a row. It need not be
+	// unique. A row that goes and a row that comes with the same key make one
+	// UPDATE. When it is empty, the whole row is the key.
+	Key []int `json:"key,omitempty"`
+
+	Sources []Source `json:"sources,omitempty"`
+	Stores  []Store  `json:"stores,omitempty"`
+	Tables  []Table  `json:"tables,omitempty"`
+
+	// Fill rebuilds each side table, and last the stream table, from the sources.
+	Fill []Step `json:"fill,omitempty"`
+	// Delta brings them up to date from the sources' changes. Its last step is
+	// the one that writes the stream table.
+	Delta []Step `json:"delta,omitempty"`
+
+	// Explain describes the operators and their strategies, a line each.
+	Explain []string `json:"explain,omitempty"`
+	// Advice lists the source indexes that Delta's lookups want.
+	Advice []IndexAdvice `json:"advice,omitempty"`
+}
+
+// Source is a table whose changes the executor loads into a store, netted,
+// before Delta runs. The store has the listed columns, then the weight.
+type Source struct {
+	Relation uint32   `json:"relation"`
+	Inherit  bool     `json:"inherit"` // false under ONLY
+	Columns  []string `json:"columns"`
+	Store    string   `json:"store"`
+}
+
+// Store is a bag of rows that lasts for one refresh. Statements read it as a
+// table of that name, and the planner knows its size. A store that is netted or
+// applied ends in a bigint weight: the number of copies gained, or lost.
+type Store struct {
+	Name    string   `json:"name"`
+	Columns []Column `json:"columns"`
+}
+
+// Column is a column of a store or of a side table.
+type Column struct {
+	Name      string `json:"name"`
+	Type      uint32 `json:"type"`
+	Typmod    int32  `json:"typmod"`
+	Collation uint32 `json:"collation"`
+}
+
+// Table is a side table in the schema pgtrickle_store. It has an index on
+// pgtrickle_store.<Hash>(<Key>), through which the executor finds its rows.
+type Table struct {
+	Name    string   `json:"name"`
+	Columns []Column `json:"columns"`
+	Key     []int    `json:"key"` // 1 to 32 columns, from 1
+	Hash    Hash     `json:"hash"`
+	// Indexes holds the element lists of further B-tree indexes.
+	Indexes []string `json:"indexes,omitempty"`
+}
+
+// Hash names a variadic SQL function that returns a bigint, never NULL.
+type Hash string
+
+const (
+	// RowHash agrees on values with the same binary image.
+	RowHash Hash = "row_hash"
+	// KeyHash agrees on values that GROUP BY puts together.
+	KeyHash Hash = "key_hash"
+)
+
+// Op is what a step does.
+type Op string
+
+const (
+	// Select appends the rows of SQL to Store.
+	Select Op = "select"
+	// Net sums the weights of Store's rows with the same binary image, and drops
+	// those that come to zero.
+	Net Op = "net"
+	// Apply nets the rows of Store, and adds them to Table or takes them from it.
+	Apply Op = "apply"
+	// Replace makes Table hold exactly the rows of SQL, which have no weight.
+	Replace Op = "replace"
+)
+
+// Step is one action of a refresh. Every step sees the sources as of the
+// refresh's snapshot, and the side tables as earlier steps left them.
+type Step struct {
+	Op Op `json:"op"`
+	// Label names the work for users, as in "orders → line_items join".
+	Label string `json:"label"`
+	// When, if not empty, skips the step unless one of these stores has rows.
+	When  []string   `json:"when,omitempty"`
+	SQL   []Fragment `json:"sql,omitempty"`
+	Store string     `json:"store,omitempty"`
+	// Table is a side table's name, or empty for the stream table.
+	Table string `json:"table,omitempty"`
+
+	// Inputs makes a Select the delta of a product: SQL is linear in each input,
+	// and Inputs names the store with each one's changes. Since
+	//
+	//	new − old = Π newᵢ − Π (newᵢ − Δᵢ)
+	//
+	// the executor runs SQL once for each term of that sum whose inputs changed,
+	// and never when none did. In each term at least one input reads as Undo, so
+	// SQL must return the negated product of its inputs' weights.
+	Inputs []string `json:"inputs,omitempty"`
+}
+
+// Fragment is a piece of a statement. Where Input is not zero, it stands for
+// that entry of Step.Inputs, from 1, and each term picks one of three texts.
+type Fragment struct {
+	// Text is fixed text, or the input as it is now, each row with weight 1.
+	Text  string `json:"text"`
+	Input int    `json:"input,omitempty"`
+	// Undo is the input's changes with their weights negated.
+	Undo string `json:"undo,omitempty"`
+	// Old is Text and Undo together. It is used when many inputs changed.
+	Old string `json:"old,omitempty"`
+}
+
+// IndexAdvice is an index on a source that would make refreshes cheap.
+type IndexAdvice struct {
+	Relation uint32 `json:"relation"`
+	// Elements are columns or expressions, as CREATE INDEX takes them.
+	Elements []string `json:"elements"`
+}

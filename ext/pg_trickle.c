@@ -1,0 +1,19 @@
+/* Module entry point. */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+
+PG_MODULE_MAGIC;
+
+void		_PG_init(void);
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("pg_trickle must be loaded at server start"),
+				 errhint("Add pg_trickle to shared_preload_libraries in postgresql.conf and restart the server.")));
+}

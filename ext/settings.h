@@ -1,0 +1,14 @@
+/* The pg_trickle.* settings that code inside a backend reads. */
+#ifndef PGT_SETTINGS_H
+#define PGT_SETTINGS_H
+
+extern int	pgt_memory_budget_mb;
+extern int	pgt_max_dynamic_refresh_workers;
+extern bool pgt_planner_aggressive;
+
+extern void settings_init(void);
+
+/* A digest of the settings that the cost model reads. */
+extern int64 settings_model_digest(void);
+
+#endif

@@ -1,0 +1,123 @@
+\echo Use "CREATE EXTENSION pg_trickle" to load this file. \quit
+
+-- pgtrickle           what users call
+-- pgtrickle_store     each stream table's defining view and side tables, and
+--                     the functions that plans and indexes name
+-- pgtrickle_internal  the catalog and the code behind the API; closed to users
+CREATE SCHEMA pgtrickle;
+CREATE SCHEMA pgtrickle_store;
+CREATE SCHEMA pgtrickle_internal;
+
+-- No table here is dumped. A stream table's definition is its view and the
+-- arguments of its guard trigger, and all of this is rebuilt from those.
+-- ext/catalog.h knows the columns by position.
+
+-- A stream table's options, copied from its guard trigger.
+CREATE TABLE pgtrickle_internal.stream (
+    relid            oid PRIMARY KEY,
+    view_oid         oid NOT NULL UNIQUE,
+    target_kind      text NOT NULL CHECK (target_kind IN ('interval', 'on_commit', 'manual')),
+    target           interval CHECK ((target IS NOT NULL) = (target_kind = 'interval')),
+    refresh_mode     text NOT NULL CHECK (refresh_mode IN ('AUTO', 'FULL', 'DIFFERENTIAL')),
+    refresh_interval interval,
+    batch_size       integer,
+    concurrency      integer,
+    paused           boolean NOT NULL,
+    settings         jsonb NOT NULL,       -- TimeZone, search_path and the like, as at creation
+    created_at       timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+-- What compiling its query gave. A restored table has no row until it is prepared.
+CREATE TABLE pgtrickle_internal.plan (
+    relid       oid PRIMARY KEY,
+    plan        jsonb NOT NULL,            -- compiler.Plan
+    incremental boolean NOT NULL,
+    reason      text,                      -- why not
+    on_clock    boolean NOT NULL,          -- it goes stale with no write that we see
+    sources     oid[] NOT NULL,            -- the tables it reads, through any views
+    objects     oid[] NOT NULL,            -- every relation, function and type it depends on
+    spelling    text NOT NULL,             -- digest of the names that the plan uses
+    meaning     text                       -- digest of what they stand for; NULL until capture is set up
+);
+
+-- The tables whose changes a stream table consumes: partitions, not their parent.
+CREATE TABLE pgtrickle_internal.input (
+    relid   oid NOT NULL,
+    source  oid NOT NULL,
+    store   text NOT NULL,                 -- where the plan wants them
+    attnums smallint[] NOT NULL,
+    PRIMARY KEY (relid, source, store)
+);
+CREATE INDEX input_source ON pgtrickle_internal.input (source);
+
+-- How far each stream table has got. Written only under its refresh lock.
+CREATE TABLE pgtrickle_internal.progress (
+    relid              oid PRIMARY KEY,
+    frontier           pg_snapshot,        -- NULL: it needs no changes, and its next refresh is FULL
+    own_xid            xid8,               -- the refreshing transaction, whose changes count as
+    own_seq            bigint,             --   consumed up to this number
+    side_tables_valid  boolean NOT NULL DEFAULT false,
+    data_as_of         timestamptz,        -- NULL until the first fill
+    source_rows        bigint NOT NULL DEFAULT 0,
+    full_refreshes     bigint NOT NULL DEFAULT 0,
+    diff_refreshes     bigint NOT NULL DEFAULT 0,
+    last_refresh_at    timestamptz,
+    last_full_reason   text,
+    last_full_ms       float8,
+    last_full_rows     bigint,             -- source_rows at that refresh
+    differential_up_to bigint NOT NULL DEFAULT 0,   -- the cost model need not be asked up to so many changes
+    model_settings     bigint NOT NULL DEFAULT 0    --   while the digest of its settings is this
+) WITH (fillfactor = 30, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
+-- The change buffer. A row packs a run of one transaction's changes to one table.
+CREATE TABLE pgtrickle_internal.change (
+    source       oid NOT NULL,
+    xid          xid8 NOT NULL,
+    seq          bigint NOT NULL,
+    changes      integer NOT NULL,         -- an update counts once
+    growth       integer NOT NULL,         -- inserts less deletes
+    committed_at timestamptz,              -- on the transaction's last row for this source
+    origins      bytea,                    -- from a refresh: the times of the commits behind it
+    data         bytea NOT NULL,           -- see ext/chunk.h
+    PRIMARY KEY (source, xid, seq)
+) WITH (toast_tuple_target = 8160,
+        autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 1000,
+        toast.autovacuum_vacuum_scale_factor = 0.02);
+ALTER TABLE pgtrickle_internal.change
+    ALTER data SET STORAGE EXTERNAL, ALTER data SET STATISTICS 0, ALTER origins SET STATISTICS 0;
+
+-- Events that the change buffer cannot express. The next refresh consumes them.
+CREATE TABLE pgtrickle_internal.invalidation (
+    relid    oid NOT NULL,
+    reason   text,                         -- why it must be FULL; NULL: only look at the definition again
+    noted_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+CREATE INDEX invalidation_relid ON pgtrickle_internal.invalidation (relid);
+ALTER TABLE pgtrickle_internal.invalidation REPLICA IDENTITY FULL;
+
+CREATE SEQUENCE pgtrickle_internal.history_id;
+
+-- A row for each refresh that did work or failed.
+CREATE TABLE pgtrickle_internal.history (
+    relid          oid NOT NULL,
+    id             bigint NOT NULL DEFAULT nextval('pgtrickle_internal.history_id'),
+    refresh_mode   text NOT NULL,
+    started_at     timestamptz NOT NULL,   -- once it had its locks
+    finished_at    timestamptz NOT NULL,
+    reason         text,                   -- why it was FULL
+    changed_rows   bigint,                 -- source changes consumed
+    delta_rows     bigint,                 -- rows inserted, updated or deleted in the stream table
+    source_rows    bigint,
+    row_width      integer,                -- mean bytes of a captured change
+    predicted_ms   float8,
+    batches        integer,
+    workers        integer,                -- parallel workers launched
+    dominant       text,                   -- the label of the costliest step
+    sample_count   bigint,                 -- commits that it made visible,
+    sample_ms      real[],                 --   and up to 32 evenly spaced quantiles of how long they waited
+    error          text,
+    PRIMARY KEY (relid, id)
+) WITH (autovacuum_vacuum_scale_factor = 0.05);
+
+-- Who called an API function. See ext/privileged.c.
+CREATE TYPE pgtrickle_internal.caller AS (role oid, search_path text);
