@@ -1,0 +1,55 @@
+# The PGXS build. The top-level Makefile runs it in a build directory, with
+# VPATH set to the checkout.
+
+MODULE_big = pg_trickle
+EXTENSION = pg_trickle
+OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/ext/*.c)))
+DATA_built = pg_trickle--$(EXTENSION_VERSION).sql
+SQL_PARTS = $(sort $(wildcard $(VPATH)/sql/*.sql))
+
+# One binary serves every PostgreSQL version, so it sits above the build directories.
+WORKER = $(VPATH)/build/pg_trickle_worker
+
+REGRESS = $(basename $(notdir $(sort $(wildcard $(VPATH)/regress/sql/*.sql))))
+ISOLATION = $(basename $(notdir $(sort $(wildcard $(VPATH)/regress/specs/*.spec))))
+SUITE_OPTS = --inputdir=$(VPATH)/regress --load-extension=pg_trickle --encoding=UTF8 --no-locale
+REGRESS_OPTS = $(SUITE_OPTS)
+ISOLATION_OPTS = $(SUITE_OPTS) --outputdir=output_iso
+
+# PGXS would use the compiler and flags that built the server, which need not
+# exist here: conda-forge's name its own toolchain. These work with any of them.
+override CC = cc
+override CFLAGS = -O2 -g -fPIC -fno-strict-aliasing -fwrapv -fexcess-precision=standard \
+	-fstack-protector-strong -fno-omit-frame-pointer -fno-plt -MMD -MP \
+	-Wall -Werror -Wmissing-prototypes -Wpointer-arith -Wdeclaration-after-statement -Wvla \
+	-Wimplicit-fallthrough=3 -Wformat-security $(COPT)
+override with_llvm = no
+PG_CPPFLAGS = -idirafter $(VPATH)/pgxs/include
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+-include $(OBJS:.o=.d)
+
+$(OBJS): $(VPATH)/pgxs/extension.mk
+
+# Joined on every run, so that a removed part is noticed too.
+$(DATA_built): FORCE
+	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SQL_PARTS) > $@
+
+# Go knows what is out of date.
+$(WORKER): FORCE
+	cd $(VPATH) && go build -buildvcs=false -o $@ ./worker
+
+ifneq ($(wildcard $(VPATH)/worker/main.go),)
+all: $(WORKER)
+install: install-worker
+endif
+uninstall: uninstall-worker
+
+install-worker: $(WORKER) installdirs
+	$(INSTALL_PROGRAM) $(WORKER) '$(DESTDIR)$(pkglibdir)/'
+
+uninstall-worker:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(notdir $(WORKER))'
+
+.PHONY: FORCE install-worker uninstall-worker
