@@ -5,6 +5,29 @@
 #define PGT_HINTS_H
 
 #include "datatype/timestamp.h"
+#include "storage/latch.h"
+
+/* worker/link knows these by number. */
+typedef enum HintKind
+{
+	HINT_WRITE = 1,				/* commits changed relid */
+	HINT_CATALOG = 2,			/* the database's stream tables changed */
+	HINT_REQUEST = 3,			/* someone is waiting for relid */
+	HINT_MISSED = 4,			/* anything may have happened in the database, or
+								 * in all of them if that is InvalidOid */
+	HINT_DATABASES = 5			/* the list of databases changed */
+} HintKind;
+
+/* All the hints about one thing since the launcher last took them. */
+typedef struct Hint
+{
+	HintKind	kind;
+	Oid			database;
+	Oid			relid;
+	int64		rows;
+	TimestampTz first;
+	TimestampTz last;
+} Hint;
 
 extern void hints_init(void);
 
@@ -16,5 +39,13 @@ extern void hints_note_catalog(void);
 
 /* When shared memory was last set up: at the server's start, or after a crash. */
 extern TimestampTz hints_epoch(void);
+
+/* Give a hint now, whatever becomes of this transaction. */
+extern void hints_give(HintKind kind, Oid database, Oid relid);
+
+/* For the launcher. */
+extern void hints_listen(Latch *latch);
+extern bool hints_urgent(void);
+extern int	hints_take(Hint **hints);
 
 #endif

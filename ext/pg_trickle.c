@@ -4,6 +4,10 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "board.h"
+#include "hints.h"
+#include "settings.h"
+
 PG_MODULE_MAGIC;
 
 void		_PG_init(void);
@@ -16,4 +20,8 @@ _PG_init(void)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("pg_trickle must be loaded at server start"),
 				 errhint("Add pg_trickle to shared_preload_libraries in postgresql.conf and restart the server.")));
+
+	settings_init();
+	hints_init();
+	board_init();
 }

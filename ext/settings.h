@@ -2,6 +2,8 @@
 #ifndef PGT_SETTINGS_H
 #define PGT_SETTINGS_H
 
+#include "lib/stringinfo.h"
+
 extern int	pgt_memory_budget_mb;
 extern int	pgt_max_dynamic_refresh_workers;
 extern bool pgt_planner_aggressive;
@@ -10,5 +12,7 @@ extern void settings_init(void);
 
 /* A digest of the settings that the cost model reads. */
 extern int64 settings_model_digest(void);
+
+extern void settings_append_json(StringInfo json);
 
 #endif

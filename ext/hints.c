@@ -1,0 +1,244 @@
+/*
+ * Hints travel from committing backends to the launcher through shared memory.
+ *
+ * Hints about the same thing merge, so the space they need does not grow with
+ * the commit rate, and the time of the oldest is never lost. There are two
+ * hash tables: backends fill one while the launcher empties the other. All
+ * that a committing backend does is probe a few slots under a spinlock.
+ *
+ * Only the first write after a quiet spell sets the launcher's latch. While
+ * writes keep coming, the launcher collects them on its own timer.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "storage/spin.h"
+#include "utils/timestamp.h"
+
+#include "hints.h"
+#include "shared.h"
+
+#define SLOTS 4096
+#define MAX_PROBES 16
+#define MAX_SOURCES_PER_TRANSACTION 128
+
+typedef struct HintTable
+{
+	int			count;
+	uint16		used[SLOTS];
+	Hint		slots[SLOTS];	/* kind is 0 where free */
+	Hint		overflow;		/* stands for all that found no slot */
+} HintTable;
+
+typedef struct Hints
+{
+	TimestampTz epoch;
+	slock_t		mutex;			/* protects the rest, bar the table not filling */
+	Latch	   *listener;
+	bool		asleep;			/* the listener has no timer running */
+	bool		urgent;
+	int			filling;
+	HintTable	tables[2];
+} Hints;
+
+static Hints *shared;
+
+/* What this transaction will report if it commits. */
+static struct
+{
+	Oid			source;
+	int64		rows;
+}			writes[MAX_SOURCES_PER_TRANSACTION];
+static int	write_count;
+static bool wrote_too_many;
+static bool changed_catalog;
+
+static Hint *
+find_slot(HintTable *table, HintKind kind, Oid database, Oid relid)
+{
+	uint32		hash = murmurhash32(hash_combine(database + kind, relid));
+
+	for (int probe = 0; probe < MAX_PROBES; probe++)
+	{
+		int			index = (hash + probe) % SLOTS;
+		Hint	   *slot = &table->slots[index];
+
+		if (slot->kind == 0)
+		{
+			*slot = (Hint) {.kind = kind, .database = database, .relid = relid};
+			table->used[table->count++] = index;
+		}
+		if (slot->kind == kind && slot->database == database && slot->relid == relid)
+			return slot;
+	}
+	table->overflow.kind = HINT_MISSED;
+	return &table->overflow;
+}
+
+static void
+give(HintKind kind, Oid database, Oid relid, int64 rows, TimestampTz now)
+{
+	bool		urgent = kind != HINT_WRITE && kind != HINT_MISSED;
+	Latch	   *wake = NULL;
+	Hint	   *slot;
+
+	SpinLockAcquire(&shared->mutex);
+	slot = find_slot(&shared->tables[shared->filling], kind, database, relid);
+	if (slot->first == 0 || now < slot->first)
+		slot->first = now;
+	slot->last = Max(slot->last, now);
+	slot->rows += rows;
+	if (urgent || shared->asleep)
+		wake = shared->listener;
+	shared->urgent |= urgent;
+	shared->asleep = false;
+	SpinLockRelease(&shared->mutex);
+
+	if (wake != NULL)
+		SetLatch(wake);
+}
+
+void
+hints_give(HintKind kind, Oid database, Oid relid)
+{
+	give(kind, database, relid, 0, GetCurrentTimestamp());
+}
+
+/*
+ * The commit is already visible here. So a snapshot taken after a hint's time
+ * includes the commit behind it.
+ */
+static void
+report_commit(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	for (int i = 0; i < write_count; i++)
+		give(HINT_WRITE, MyDatabaseId, writes[i].source, writes[i].rows, now);
+	if (wrote_too_many)
+		give(HINT_MISSED, MyDatabaseId, InvalidOid, 0, now);
+	if (changed_catalog)
+		give(HINT_CATALOG, MyDatabaseId, InvalidOid, 0, now);
+}
+
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	if (write_count == 0 && !changed_catalog)
+		return;
+	if (event == XACT_EVENT_COMMIT)
+		report_commit();
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+	{
+		write_count = 0;
+		wrote_too_many = changed_catalog = false;
+	}
+}
+
+void
+hints_note_write(Oid source, int64 rows)
+{
+	int			i = 0;
+
+	while (i < write_count && writes[i].source != source)
+		i++;
+	if (i < write_count)
+		writes[i].rows += rows;
+	else if (i < MAX_SOURCES_PER_TRANSACTION)
+	{
+		writes[i].source = source;
+		writes[i].rows = rows;
+		write_count++;
+	}
+	else
+		wrote_too_many = true;
+}
+
+void
+hints_note_catalog(void)
+{
+	changed_catalog = true;
+}
+
+TimestampTz
+hints_epoch(void)
+{
+	return shared->epoch;
+}
+
+/* Have hints set this latch, or none if it is NULL. */
+void
+hints_listen(Latch *latch)
+{
+	SpinLockAcquire(&shared->mutex);
+	shared->listener = latch;
+	SpinLockRelease(&shared->mutex);
+}
+
+/* Is there a hint that should not wait for the launcher's timer? */
+bool
+hints_urgent(void)
+{
+	bool		urgent;
+
+	SpinLockAcquire(&shared->mutex);
+	urgent = shared->urgent;
+	SpinLockRelease(&shared->mutex);
+	return urgent;
+}
+
+/*
+ * Take all hints, as a palloc'd array. If there are none, the next one sets
+ * the latch; otherwise the caller must come back by itself.
+ */
+int
+hints_take(Hint **hints)
+{
+	HintTable  *table;
+	int			count = 0;
+
+	SpinLockAcquire(&shared->mutex);
+	table = &shared->tables[shared->filling];
+	shared->filling = 1 - shared->filling;
+	shared->asleep = table->count == 0;
+	shared->urgent = false;
+	SpinLockRelease(&shared->mutex);
+
+	*hints = palloc((table->count + 1) * sizeof(Hint));
+	for (; count < table->count; count++)
+	{
+		(*hints)[count] = table->slots[table->used[count]];
+		table->slots[table->used[count]].kind = 0;
+	}
+	if (table->overflow.kind != 0)
+		(*hints)[count++] = table->overflow;
+	table->count = 0;
+	memset(&table->overflow, 0, sizeof(Hint));
+	return count;
+}
+
+PG_FUNCTION_INFO_V1(pgt_request_refresh);
+
+Datum
+pgt_request_refresh(PG_FUNCTION_ARGS)
+{
+	hints_give(HINT_REQUEST, MyDatabaseId, PG_GETARG_OID(0));
+	PG_RETURN_VOID();
+}
+
+static void
+initialize_shared(void)
+{
+	SpinLockInit(&shared->mutex);
+	shared->epoch = GetCurrentTimestamp();
+}
+
+void
+hints_init(void)
+{
+	shared_reserve("pg_trickle hints", sizeof(Hints), (void **) &shared, initialize_shared);
+	RegisterXactCallback(at_transaction_end, NULL);
+}

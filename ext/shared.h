@@ -1,0 +1,11 @@
+/* Areas of the server's shared memory. */
+#ifndef PGT_SHARED_H
+#define PGT_SHARED_H
+
+/*
+ * Reserve an area while the library is preloaded. Whenever shared memory is
+ * set up, *area is pointed at size zeroed bytes and initialize is called.
+ */
+extern void shared_reserve(const char *name, Size size, void **area, void (*initialize) (void));
+
+#endif
