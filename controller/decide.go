@@ -1,0 +1,153 @@
+package controller
+
+import (
+	"time"
+
+	"github.com/pg-trickle/pg_trickle/costmodel"
+)
+
+// Timing says what set a decision's Due time.
+type Timing string
+
+// The timings.
+const (
+	Idle      Timing = "IDLE"
+	Deadline  Timing = "DEADLINE"
+	FirstFill Timing = "FIRST_FILL"
+	Interval  Timing = "REFRESH_INTERVAL"
+	Deferred  Timing = "DEFERRED"
+	Paced     Timing = "PACED"
+	BackOff   Timing = "BACK_OFF"
+)
+
+const (
+	firstRetry = time.Second
+	lastRetry  = 30 * time.Second
+)
+
+// Decision is when and how a table should next refresh. Its JSON form is what explain() reads.
+type Decision struct {
+	Timing Timing `json:"timing"`
+	// Due is when to start. When Idle, it is zero or the time to decide again.
+	Due time.Time `json:"due,omitzero"`
+	// Deadline is when the oldest pending commit passes the target.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Rank orders the decisions that are due, earliest first.
+	Rank time.Time `json:"-"`
+
+	Mode        costmodel.Mode   `json:"mode"`
+	Reason      costmodel.Reason `json:"reason"`
+	PredictedMs float64          `json:"predicted_ms"`
+	BatchSize   int              `json:"batch_size"`
+	Concurrency int              `json:"concurrency"`
+	MemoryKB    int              `json:"memory_kb"`
+	Infeasible  bool             `json:"infeasible"`
+
+	Target time.Duration `json:"target_ns"`
+	// Cost and Wait are high estimates of the refresh and of its time in the queue.
+	Cost     time.Duration `json:"cost_ns"`
+	Wait     time.Duration `json:"wait_ns"`
+	Inflow   float64       `json:"inflow"` // changes a second
+	Headroom float64       `json:"headroom"`
+}
+
+// Ready says whether the refresh should be running by now.
+func (d Decision) Ready(now time.Time) bool { return d.Timing != Idle && !now.Before(d.Due) }
+
+// AtRisk says that a refresh which is still queued has used up half of the
+// time that was set aside for surprises. More workers would help it.
+func (d Decision) AtRisk(now time.Time) bool {
+	if !d.Ready(now) || d.Timing != Deadline && d.Timing != Deferred {
+		return false
+	}
+	return now.Add(d.Cost + scale(d.Target, d.Headroom/2)).After(d.Deadline)
+}
+
+// Compare orders decisions that are due, for slices.SortFunc.
+func Compare(a, b Decision) int { return a.Rank.Compare(b.Rank) }
+
+// Decide makes the six decisions for a table. Call it again just before starting the refresh.
+func (l *Loop) Decide(now time.Time, b Backlog, env Environment) Decision {
+	if b.Oldest.IsZero() {
+		l.feasibility.observeIdle(now, l.last.Finished, l.options)
+	}
+	choice := l.choose(b.Load, b.Forced, env)
+	d := Decision{
+		Timing:      Idle,
+		Mode:        choice.Mode,
+		Reason:      choice.Reason,
+		PredictedMs: choice.PredictedMs(),
+		BatchSize:   l.batchSize(env),
+		Concurrency: l.concurrency(choice, b.Load, env),
+		MemoryKB:    env.MemoryKB,
+		Infeasible:  l.Infeasible(),
+		Target:      l.options.Target,
+		Cost:        l.expectedCost(now, b, choice, env),
+		Wait:        l.timing.wait(l.options.Target),
+		Inflow:      l.timing.inflow,
+		Headroom:    l.timing.headroom,
+	}
+	if b.Oldest.IsZero() {
+		d.Due = l.feasibility.clearsAt(l.last.Finished, l.options)
+		return d
+	}
+	d.Deadline = b.Oldest.Add(d.Target)
+	d.Timing, d.Due = l.schedule(d, b, env)
+	d.Rank = rank(d)
+	return d
+}
+
+func (l *Loop) choose(load costmodel.Load, forced costmodel.Reason, env Environment) costmodel.Choice {
+	return l.model.Choose(costmodel.Question{
+		Load:         load,
+		Incremental:  l.options.Incremental,
+		Pin:          l.options.Pin,
+		Forced:       forced,
+		AffordableMs: milliseconds(max(l.options.Target/2, l.last.Finished.Sub(l.last.Started)*2)),
+	}, env.Model)
+}
+
+func (l *Loop) schedule(d Decision, b Backlog, env Environment) (Timing, time.Time) {
+	timing, due := Deadline, d.Deadline.Add(-d.Cost-d.Wait-b.Upstream-scale(d.Target, d.Headroom))
+	if due.Before(b.Oldest) {
+		due = b.Oldest
+	}
+	switch {
+	case b.Forced == costmodel.FirstRefresh:
+		timing, due = FirstFill, b.Oldest
+	case l.options.RefreshInterval > 0:
+		timing, due = Interval, latest(b.Oldest, l.last.Started.Add(l.options.RefreshInterval))
+	case d.Infeasible:
+		timing, due = Paced, latest(due, l.last.Finished.Add(l.feasibility.rest(l.options)))
+	case env.Overloaded && due.After(b.Oldest) && deferral(d) > 0:
+		timing, due = Deferred, due.Add(deferral(d))
+	}
+	if l.failures > 0 {
+		retry := min(firstRetry<<min(l.failures-1, 10), lastRetry)
+		return BackOff, latest(due, l.failedAt.Add(retry))
+	}
+	// It cannot have been waiting for a worker while it was itself running.
+	return timing, latest(due, l.last.Finished)
+}
+
+// rank is the deadline, one target later. So a tighter target goes first, until
+// the looser one is a whole target overdue; and as a waiting table's rank stays
+// while those of the others move on, none starves. A table that cannot meet its
+// target anyway ranks as if it had the target that it could meet.
+func rank(d Decision) time.Time {
+	if d.Timing == Paced || d.Timing == BackOff {
+		return d.Due.Add(2 * max(d.Target, d.Cost))
+	}
+	return d.Deadline.Add(d.Target)
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func scale(d time.Duration, factor float64) time.Duration { return time.Duration(float64(d) * factor) }
+func milliseconds(d time.Duration) float64                { return float64(d) / float64(time.Millisecond) }
+func duration(ms float64) time.Duration                   { return scale(time.Millisecond, ms) }

@@ -1,0 +1,171 @@
+package controller
+
+import (
+	"slices"
+	"time"
+)
+
+// PoolTick is how often Pool.Tick expects to be called, until the pool has Settled.
+const PoolTick = time.Second
+
+const (
+	overloadPercent = 70
+	// The pool changes direction at most maxReversals times in a reversalWindow.
+	maxReversals   = 2
+	reversalWindow = time.Minute
+)
+
+// Limits are the settings that bound the pool.
+type Limits struct {
+	Adaptive        bool // adaptive_workers
+	Min, Max        int  // adaptive_workers_min, adaptive_workers_max
+	Cluster         int  // max_dynamic_refresh_workers
+	WorkerProcesses int  // max_worker_processes
+	MemoryBudgetMB  int  // memory_budget_mb
+}
+
+// Ceiling is the largest pool allowed.
+func (l Limits) Ceiling() int { return max(min(l.Max, l.Cluster, l.WorkerProcesses), 1) }
+
+// Floor is the smallest pool allowed.
+func (l Limits) Floor() int {
+	if !l.Adaptive {
+		return l.Ceiling()
+	}
+	return max(min(l.Min, l.Ceiling()), 1)
+}
+
+// MemoryKB is one refresh's share of the budget, which holds with every worker busy.
+func (l Limits) MemoryKB() int { return l.MemoryBudgetMB * 1024 / l.Ceiling() }
+
+// Signals describe the time since the last tick.
+type Signals struct {
+	// CPUPercent is of the cgroup's quota, or else of the machine.
+	CPUPercent float64
+	// OtherWork says that something besides refreshes was using the CPU.
+	OtherWork bool
+	// Busy is the most refreshes that ran at once.
+	Busy int
+	// Queued is how many refreshes are Ready and have no worker.
+	Queued int
+	// AtRisk is how many were AtRisk, when dispatched or while still queued.
+	AtRisk int
+	// Pending says that some scheduled table has a backlog, due or not.
+	Pending bool
+}
+
+// Change is a change of the pool's size.
+type Change struct {
+	At       time.Time
+	From, To int
+	Reason   string
+}
+
+// Pool decides how many refreshes run at once. The zero Pool is ready for its first Tick.
+type Pool struct {
+	limits     Limits
+	size       int
+	last       Change
+	overloaded standing[bool]
+	idleTicks  int
+	direction  int
+	reversals  []time.Time
+}
+
+// Size is the number of workers.
+func (p *Pool) Size() int { return max(p.size, 1) }
+
+// LastChange is zero until the size has changed.
+func (p *Pool) LastChange() Change { return p.last }
+
+// Overloaded says that other work has kept the CPU busy for three ticks.
+func (p *Pool) Overloaded() bool { return p.overloaded.value }
+
+// Settled says that further ticks change nothing until there is work.
+func (p *Pool) Settled() bool { return p.idleTicks >= consistent && p.size == p.limits.Floor() }
+
+// Configure applies the settings, at once.
+func (p *Pool) Configure(now time.Time, limits Limits) {
+	p.limits = limits
+	if p.size == 0 {
+		p.size = limits.Floor()
+		p.overloaded.set(false)
+	}
+	if size := p.clamp(p.size); size != p.size {
+		p.last, p.size = Change{now, p.size, size, "settings changed"}, size
+	}
+}
+
+// Tick resizes the pool from the signals.
+func (p *Pool) Tick(now time.Time, limits Limits, s Signals) {
+	p.Configure(now, limits)
+	hot := s.CPUPercent > overloadPercent && s.OtherWork
+	p.overloaded.observe(hot)
+	p.idleTicks++
+	if s.Busy > 0 || s.Queued > 0 {
+		p.idleTicks = 0
+	}
+	p.reversals = slices.DeleteFunc(p.reversals, func(at time.Time) bool { return now.Sub(at) > reversalWindow })
+
+	switch {
+	case p.idleTicks >= consistent && !s.Pending:
+		// The load is gone, and whatever comes next is a new one.
+		p.direction, p.reversals = 0, nil
+		p.resize(now, limits.Floor(), "idle")
+		p.direction = 0
+	case p.idleTicks >= consistent && len(p.reversals) == 0:
+		// This is a lull: shrink only while there is a reversal left to grow again.
+		p.resize(now, limits.Floor(), "idle")
+	case hot && p.Overloaded():
+		p.resize(now, p.size-1, "CPU above 70%")
+	case hot:
+	case s.AtRisk > 0:
+		p.resize(now, p.size+min(s.AtRisk, p.size), "target at risk")
+	case s.Queued > 2*p.size:
+		p.resize(now, p.size+1, "queue above twice the workers")
+	}
+}
+
+func (p *Pool) clamp(size int) int { return min(max(size, p.limits.Floor()), p.limits.Ceiling()) }
+
+func (p *Pool) resize(now time.Time, size int, reason string) {
+	size = p.clamp(size)
+	step := size - p.size
+	if step == 0 {
+		return
+	}
+	if step*p.direction < 0 {
+		if len(p.reversals) >= maxReversals {
+			return
+		}
+		p.reversals = append(p.reversals, now)
+	}
+	p.last, p.size, p.direction = Change{now, p.size, size, reason}, size, step
+}
+
+// Running is a refresh in progress.
+type Running struct {
+	Started  time.Time
+	Decision Decision
+}
+
+// Admit says whether a refresh that is Ready may start beside those running.
+// Refreshes cannot be preempted, so while long ones hold every worker, a short
+// one gets a worker beyond the pool's size. A refresh becomes long as it runs:
+// ask again by the time RetryAfter gives.
+func (p *Pool) Admit(now time.Time, d Decision, running []Running) bool {
+	processes, short := 0, 0
+	for _, r := range running {
+		processes += max(r.Decision.Concurrency, 1)
+		if max(r.Decision.Cost, now.Sub(r.Started)) < max(d.RetryAfter(), 2*d.Cost) {
+			short++
+		}
+	}
+	if len(running) >= p.limits.Ceiling() || processes >= max(p.limits.Cluster, 1) {
+		return false
+	}
+	return len(running) < p.Size() || short == 0 && d.Timing != Paced
+}
+
+// RetryAfter is how long a queued refresh can bear to wait behind one other.
+func (d Decision) RetryAfter() time.Duration { return d.Target / 16 }

@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pg-trickle/pg_trickle/costmodel"
+)
+
+// With steady writes, a period P and a cost c, commit-to-visible time is spread
+// evenly from c to c + P. So a refresh starts in time to show the oldest pending
+// commit within the target, less a headroom that the measured p95 trims.
+const (
+	initialHeadroom = 0.15
+	minHeadroom     = 0.12
+	maxHeadroom     = 0.30
+	// A p95 above tooLate, or below tooEarly, of the target moves the headroom.
+	tooLate  = 0.92
+	tooEarly = 0.80
+	// maxWaitShare bounds the allowance for queueing. Starting earlier means
+	// refreshing more often, which under overload lengthens the queue further.
+	maxWaitShare = 0.25
+	// minDeferral is the least slack that is worth spending on overload.
+	minDeferral = 250 * time.Millisecond
+)
+
+// timing is what a loop has measured about time.
+type timing struct {
+	diffCosts, fullCosts, waits window
+	inflow                      float64
+	headroom                    float64
+}
+
+func (t *timing) observe(o, previous Outcome, target time.Duration) {
+	t.costs(o.Mode).add(o.Finished.Sub(o.Started))
+	t.waits.add(max(o.Wait, 0))
+	if span := o.Started.Sub(previous.Started); !previous.Started.IsZero() && span > 0 {
+		t.inflow += (float64(o.ChangedRows)/span.Seconds() - t.inflow) / 2
+	}
+	if len(o.SampleMs) == 0 {
+		return
+	}
+	switch p95 := duration(float64(o.SampleMs[len(o.SampleMs)*95/100])); {
+	case p95 > scale(target, tooLate):
+		t.headroom = min(t.headroom+0.04, maxHeadroom)
+	case p95 < scale(target, tooEarly):
+		t.headroom = max(t.headroom-0.01, minHeadroom)
+	}
+}
+
+func (t *timing) costs(mode costmodel.Mode) *window {
+	if mode == costmodel.Full {
+		return &t.fullCosts
+	}
+	return &t.diffCosts
+}
+
+func (t *timing) wait(target time.Duration) time.Duration {
+	return min(t.waits.high(), scale(target, maxWaitShare))
+}
+
+// expectedCost is a high estimate of the refresh, with the changes that will
+// have arrived by the time it starts.
+func (l *Loop) expectedCost(now time.Time, b Backlog, choice costmodel.Choice, env Environment) time.Duration {
+	if left := b.Oldest.Add(scale(l.options.Target, 1-l.timing.headroom)).Sub(now); !b.Oldest.IsZero() && left > 0 {
+		b.Pending += int64(l.timing.inflow * left.Seconds())
+		choice = l.choose(b.Load, b.Forced, env)
+	}
+	predicted := duration(choice.PredictedMs())
+	// What a burst cost says little about the ordinary refreshes after it.
+	recent := min(l.timing.costs(choice.Mode).high(), 3*predicted+l.options.Target/5)
+	return max(scale(predicted, 1.25), recent)
+}
+
+// deferral is the part of its headroom that a table gives up to an overloaded instance.
+func deferral(d Decision) time.Duration {
+	if slack := scale(d.Target, d.Headroom/3); slack >= minDeferral {
+		return slack
+	}
+	return 0
+}
+
+// A window holds the latest few durations.
+type window struct {
+	values [16]time.Duration
+	count  int
+}
+
+func (w *window) add(d time.Duration) {
+	w.values[w.count%len(w.values)] = d
+	w.count++
+}
+
+// high is about the 90th percentile: the largest but one, once there are enough to spare it.
+func (w *window) high() time.Duration {
+	sorted := w.values
+	slices.Sort(sorted[:])
+	if w.count < len(sorted)/2 {
+		return sorted[len(sorted)-1]
+	}
+	return sorted[len(sorted)-2]
+}

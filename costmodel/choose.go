@@ -1,0 +1,169 @@
+package costmodel
+
+import "math"
+
+const (
+	// noiseMs is the least that FULL must save to count as cheaper. Timings do
+	// not resolve less, and on a small table FULL would win or lose by chance.
+	noiseMs = 5
+	// decisive is the factor at which the cheaper mode wins without waiting.
+	decisive = 2
+	// consistent is how many calls in a row move the standing mode.
+	consistent = 3
+	callsKept  = 16
+)
+
+// Settings are the pg_trickle.* settings that bear on the choice, under their own names.
+type Settings struct {
+	SafetyMargin           float64 `json:"cost_model_safety_margin"`
+	MaxChangeRatio         float64 `json:"differential_max_change_ratio"`
+	FullThreshold          float64 `json:"adaptive_full_threshold"`
+	AmplificationThreshold float64 `json:"delta_amplification_threshold"`
+	MaxDeltaRows           int64   `json:"max_delta_estimate_rows"`
+	Aggressive             bool    `json:"planner_aggressive"`
+}
+
+// Defaults returns the settings of an unconfigured server.
+func Defaults() Settings {
+	return Settings{SafetyMargin: 1.2, MaxChangeRatio: 0.5, FullThreshold: 0.5, AmplificationThreshold: 5, MaxDeltaRows: 10_000_000}
+}
+
+func (s Settings) ratioCap() float64 { return math.Min(s.MaxChangeRatio, s.FullThreshold) }
+
+// Question is a refresh whose mode is to be chosen.
+type Question struct {
+	Load
+	Incremental bool `json:"incremental"`
+	Pin         Mode `json:"pin"`
+	// Forced is the executor's reason for FULL, when it already has one.
+	Forced Reason `json:"forced"`
+	// AffordableMs, if not zero, is the most that remeasuring a mode may be predicted to cost.
+	AffordableMs float64 `json:"affordable_ms"`
+}
+
+// Choice is a mode, and what it rests on.
+type Choice struct {
+	Mode   Mode   `json:"mode"`
+	Reason Reason `json:"reason"`
+	// Score is DIFFERENTIAL's share of the two costs, margin included.
+	Score float64 `json:"composite_score"`
+	Prediction
+}
+
+// PredictedMs is the cost of the chosen mode.
+func (c Choice) PredictedMs() float64 { return c.Ms(c.Mode) }
+
+// Choose picks the mode of the next refresh.
+func (m *Model) Choose(q Question, s Settings) Choice {
+	c := m.Recommend(q, s)
+	switch {
+	case !q.Incremental || q.Forced != "":
+	case q.Pin != "" && !s.Aggressive:
+		c.Mode, c.Reason = q.Pin, Pinned
+	case c.Reason != DeltaRatioExceeded && m.worthRemeasuring(c, q):
+		c.Mode, c.Reason = c.Mode.other(), Remeasure
+	}
+	return c
+}
+
+// Recommend gives the mode that the model holds to be best, whatever is pinned.
+func (m *Model) Recommend(q Question, s Settings) Choice {
+	c := Choice{Mode: Full, Score: 1, Prediction: m.Predict(q.Load)}
+	if !q.Incremental {
+		c.Reason = NotIncremental
+		return c
+	}
+	now := call{c.DiffMs, c.FullMs}
+	c.Score = now.score(s)
+	proven := c.Measured && now.clearlyDifferential(s)
+	switch {
+	case q.Forced != "":
+		c.Reason = q.Forced
+	case c.ChangeRatio > s.ratioCap():
+		c.Reason = DeltaRatioExceeded
+	case now.clearlyFull(s):
+		c.Reason = Cheaper
+	case !proven && c.Amplification > s.AmplificationThreshold:
+		c.Reason = AmplificationExceeded
+	case !proven && float64(q.Pending)*c.Amplification > float64(s.MaxDeltaRows):
+		c.Reason = DeltaEstimateExceeded
+	case now.clearlyDifferential(s):
+		c.Mode, c.Reason = Differential, Cheaper
+	default:
+		c.Mode, c.Reason = m.standing(now, s), Cheaper
+		if c.Mode != now.cheaper(s) {
+			c.Reason = CloseCall
+		}
+	}
+	return c
+}
+
+// DifferentialUpTo gives a number of changes up to which Choose would take
+// DIFFERENTIAL with room to spare, so that a caller need not ask for each refresh.
+func (m *Model) DifferentialUpTo(sourceRows int64, s Settings) int64 {
+	var sure int64
+	for rows := int64(1); float64(rows) <= s.ratioCap()*float64(sourceRows); rows *= 2 {
+		c := m.Choose(Question{Load: Load{rows, sourceRows}, Incremental: true}, s)
+		if c.Mode != Differential || (call{4 * c.DiffMs, c.FullMs}).cheaper(s) != Differential {
+			break
+		}
+		sure = rows
+	}
+	return sure
+}
+
+func (m Mode) other() Mode {
+	if m == Full {
+		return Differential
+	}
+	return Full
+}
+
+// A call is the two modes' costs for one load.
+type call struct{ diffMs, fullMs float64 }
+
+func (c call) score(s Settings) float64 {
+	diff := c.diffMs * s.SafetyMargin
+	if diff == 0 {
+		return 0
+	}
+	return diff / (diff + c.fullMs)
+}
+
+func (c call) cheaper(s Settings) Mode {
+	if c.diffMs*s.SafetyMargin > c.fullMs+noiseMs {
+		return Full
+	}
+	return Differential
+}
+
+func (c call) clearlyFull(s Settings) bool {
+	return c.cheaper(s) == Full && c.diffMs*s.SafetyMargin >= decisive*c.fullMs
+}
+
+func (c call) clearlyDifferential(s Settings) bool {
+	return decisive*c.diffMs*s.SafetyMargin <= c.fullMs
+}
+
+func (m *Model) remember(p Prediction) {
+	if len(m.calls) == callsKept {
+		m.calls = append(m.calls[:0], m.calls[1:]...)
+	}
+	m.calls = append(m.calls, call{p.DiffMs, p.FullMs})
+}
+
+// standing is the mode that last won three calls in a row, this one included.
+func (m *Model) standing(now call, s Settings) Mode {
+	mode, run := now.cheaper(s), 1
+	for i := len(m.calls) - 1; i >= 0 && run < consistent; i-- {
+		if winner := m.calls[i].cheaper(s); winner == mode {
+			run++
+		} else {
+			mode, run = winner, 1
+		}
+	}
+	if run < consistent {
+		return Differential
+	}
+	return mode
+}

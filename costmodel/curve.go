@@ -1,0 +1,131 @@
+package costmodel
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// planningMs is how much of a lone measurement may have been planning, which a
+// connection pays once for each size of change.
+const planningMs = 25
+
+// A curve is the cost of a differential refresh by its number of changes. No one
+// line fits from one row to a million, since the planner moves from lookups to
+// scans on the way. So it keeps a point for each power of two, in ascending
+// order, and takes its terms from the points on either side of the load.
+type curve []point
+
+// A point is the last two measurements of one size class.
+type point struct {
+	class          int
+	seen           int // the number of the refresh that last measured it
+	last, previous sample
+	confirmed      bool // previous is set
+}
+
+type sample struct{ rows, ms, amplification float64 }
+
+type line struct{ base, slope, amplification float64 }
+
+func (l line) at(rows float64) float64 { return l.base + l.slope*rows }
+
+func sizeClass(rows int64) int { return bits.Len64(uint64(max(rows, 0))) }
+
+func (c curve) search(rows int64) (int, bool) {
+	return slices.BinarySearchFunc(c, sizeClass(rows), func(p point, class int) int { return cmp.Compare(p.class, class) })
+}
+
+func (c *curve) add(r Refresh, number int) {
+	s := sample{
+		rows:          float64(r.ChangedRows),
+		ms:            r.Ms,
+		amplification: math.Max(1, float64(r.DeltaRows)/float64(max(r.ChangedRows, 1))),
+	}
+	i, found := c.search(r.ChangedRows)
+	if !found {
+		*c = slices.Insert(*c, i, point{class: sizeClass(r.ChangedRows)})
+	}
+	p := &(*c)[i]
+	p.previous, p.last, p.confirmed, p.seen = p.last, s, found, number
+	// Fewer changes cannot cost more, so a smaller point that did is out of date.
+	*c = slices.DeleteFunc(*c, func(q point) bool {
+		return q.class < sizeClass(r.ChangedRows) && q.best().ms > 2*s.ms
+	})
+}
+
+func (c *curve) forget(upTo int) {
+	*c = slices.DeleteFunc(*c, func(p point) bool { return p.seen <= upTo })
+}
+
+// best is the cheaper of the last two measurements.
+func (p point) best() sample {
+	if p.confirmed && p.previous.ms < p.last.ms {
+		return p.previous
+	}
+	return p.last
+}
+
+// believed is best, less the planning that a lone measurement may include.
+func (p point) believed(prior line) sample {
+	s := p.best()
+	if !p.confirmed {
+		s.ms = math.Min(s.ms, math.Max(s.ms-planningMs, prior.at(s.rows)))
+	}
+	return s
+}
+
+// confirmedNear says whether the size of this load has been measured twice.
+func (c curve) confirmedNear(rows int64) bool {
+	return slices.ContainsFunc(c, func(p point) bool {
+		return p.confirmed && p.class >= sizeClass(rows)-1 && p.class <= sizeClass(rows)+1
+	})
+}
+
+// near returns the line that holds around a number of changes.
+func (c curve) near(pending int64, prior line) line {
+	if len(c) == 0 {
+		return prior
+	}
+	rows := float64(pending)
+	above := slices.IndexFunc(c, func(p point) bool { return p.best().rows >= rows })
+	switch above {
+	case -1:
+		return c.beyond(prior)
+	case 0:
+		// Nothing smaller was measured: assume that the cost is nearly all per row.
+		s := c[0].believed(prior)
+		return through(sample{ms: math.Min(prior.base, s.ms)}, s, s.amplification)
+	}
+	low, high := c[above-1].believed(prior), c[above].believed(prior)
+	if rows*rows < low.rows*high.rows {
+		return through(low, high, low.amplification)
+	}
+	return through(low, high, high.amplification)
+}
+
+// beyond extends the curve past its largest point.
+func (c curve) beyond(prior line) line {
+	top := c[len(c)-1].believed(prior)
+	slope := prior.slope * top.amplification
+	// A slope is worth more than the guess only when it stands clear of the noise.
+	for _, p := range slices.Backward(c) {
+		if low := p.believed(prior); low.rows*2 <= top.rows && top.ms-low.ms > math.Max(noiseMs, top.ms/3) {
+			slope = through(low, top, 1).slope
+			break
+		}
+	}
+	if top.rows > 0 {
+		slope = math.Min(slope, top.ms/top.rows)
+	}
+	return line{base: top.ms - slope*top.rows, slope: slope, amplification: top.amplification}
+}
+
+func through(low, high sample, amplification float64) line {
+	if high.rows <= low.rows {
+		return line{base: high.ms, amplification: amplification}
+	}
+	slope := (high.ms - low.ms) / (high.rows - low.rows)
+	return line{base: low.ms - slope*low.rows, slope: slope, amplification: amplification}
+}

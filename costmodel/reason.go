@@ -1,0 +1,33 @@
+package costmodel
+
+// Reason says why a refresh takes its mode. History keeps it for FULL refreshes.
+type Reason string
+
+// The reasons that the model gives.
+const (
+	Pinned                Reason = "PINNED"
+	Cheaper               Reason = "CHEAPER"
+	CloseCall             Reason = "CLOSE_CALL"
+	Remeasure             Reason = "REMEASURE"
+	DeltaRatioExceeded    Reason = "DELTA_RATIO_EXCEEDED"
+	AmplificationExceeded Reason = "AMPLIFICATION_EXCEEDED"
+	DeltaEstimateExceeded Reason = "DELTA_ESTIMATE_EXCEEDED"
+	NotIncremental        Reason = "NOT_INCREMENTAL"
+)
+
+// The executor's reasons that the model treats specially.
+const (
+	FirstRefresh       Reason = "FIRST_REFRESH"
+	SchemaChanged      Reason = "SCHEMA_CHANGED"
+	DifferentialFailed Reason = "DIFFERENTIAL_FAILED"
+)
+
+// chosen says that a FULL refresh could have been differential.
+func (r Reason) chosen() bool {
+	switch r {
+	case Pinned, Cheaper, CloseCall, Remeasure, DeltaRatioExceeded, AmplificationExceeded, DeltaEstimateExceeded:
+		return true
+	default:
+		return false
+	}
+}
