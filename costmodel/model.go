@@ -19,7 +19,7 @@ const (
 )
 
 // Memory is the number of refreshes after which a differential measurement is forgotten.
-const Memory = 256
+const Memory = 128
 
 const (
 	// overheadRows is how many source rows cost as much as a FULL refresh of

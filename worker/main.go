@@ -22,7 +22,9 @@ const (
 )
 
 // questions are the commands that answer one request from a backend.
-var questions = map[string]func(*oneshot.Backend) error{}
+var questions = map[string]func(*oneshot.Backend) error{
+	"model": model,
+}
 
 func main() {
 	if len(os.Args) != 3 {
