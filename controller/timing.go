@@ -73,8 +73,9 @@ func (l *Loop) expectedCost(now time.Time, b Backlog, choice costmodel.Choice, e
 }
 
 // deferral is the part of its headroom that a table gives up to an overloaded instance.
+// Overload also slows refreshes, so a table whose cost is large beside it has none to give.
 func deferral(d Decision) time.Duration {
-	if slack := scale(d.Target, d.Headroom/3); slack >= minDeferral {
+	if slack := scale(d.Target, d.Headroom/3); slack >= max(minDeferral, d.Cost/2) {
 		return slack
 	}
 	return 0

@@ -2,17 +2,6 @@ package costmodel
 
 import "math"
 
-const (
-	// noiseMs is the least that FULL must save to count as cheaper. Timings do
-	// not resolve less, and on a small table FULL would win or lose by chance.
-	noiseMs = 5
-	// decisive is the factor at which the cheaper mode wins without waiting.
-	decisive = 2
-	// consistent is how many calls in a row move the standing mode.
-	consistent = 3
-	callsKept  = 16
-)
-
 // Settings are the pg_trickle.* settings that bear on the choice, under their own names.
 type Settings struct {
 	SafetyMargin           float64 `json:"cost_model_safety_margin"`
@@ -73,7 +62,7 @@ func (m *Model) Recommend(q Question, s Settings) Choice {
 		c.Reason = NotIncremental
 		return c
 	}
-	now := call{c.DiffMs, c.FullMs}
+	now := call{c.DiffMs, c.FullMs, sizeClass(q.Pending)}
 	c.Score = now.score(s)
 	proven := c.Measured && now.clearlyDifferential(s)
 	switch {
@@ -91,7 +80,7 @@ func (m *Model) Recommend(q Question, s Settings) Choice {
 		c.Mode, c.Reason = Differential, Cheaper
 	default:
 		c.Mode, c.Reason = m.standing(now, s), Cheaper
-		if c.Mode != now.cheaper(s) {
+		if (c.Mode == Full) != (c.Score > 0.5) {
 			c.Reason = CloseCall
 		}
 	}
@@ -104,7 +93,7 @@ func (m *Model) DifferentialUpTo(sourceRows int64, s Settings) int64 {
 	var sure int64
 	for rows := int64(1); float64(rows) <= s.ratioCap()*float64(sourceRows); rows *= 2 {
 		c := m.Choose(Question{Load: Load{rows, sourceRows}, Incremental: true}, s)
-		if c.Mode != Differential || (call{4 * c.DiffMs, c.FullMs}).cheaper(s) != Differential {
+		if c.Mode != Differential || (call{diffMs: 4 * c.DiffMs, fullMs: c.FullMs}).cheaper(s) != Differential {
 			break
 		}
 		sure = rows
@@ -117,53 +106,4 @@ func (m Mode) other() Mode {
 		return Differential
 	}
 	return Full
-}
-
-// A call is the two modes' costs for one load.
-type call struct{ diffMs, fullMs float64 }
-
-func (c call) score(s Settings) float64 {
-	diff := c.diffMs * s.SafetyMargin
-	if diff == 0 {
-		return 0
-	}
-	return diff / (diff + c.fullMs)
-}
-
-func (c call) cheaper(s Settings) Mode {
-	if c.diffMs*s.SafetyMargin > c.fullMs+noiseMs {
-		return Full
-	}
-	return Differential
-}
-
-func (c call) clearlyFull(s Settings) bool {
-	return c.cheaper(s) == Full && c.diffMs*s.SafetyMargin >= decisive*c.fullMs
-}
-
-func (c call) clearlyDifferential(s Settings) bool {
-	return decisive*c.diffMs*s.SafetyMargin <= c.fullMs
-}
-
-func (m *Model) remember(p Prediction) {
-	if len(m.calls) == callsKept {
-		m.calls = append(m.calls[:0], m.calls[1:]...)
-	}
-	m.calls = append(m.calls, call{p.DiffMs, p.FullMs})
-}
-
-// standing is the mode that last won three calls in a row, this one included.
-func (m *Model) standing(now call, s Settings) Mode {
-	mode, run := now.cheaper(s), 1
-	for i := len(m.calls) - 1; i >= 0 && run < consistent; i-- {
-		if winner := m.calls[i].cheaper(s); winner == mode {
-			run++
-		} else {
-			mode, run = winner, 1
-		}
-	}
-	if run < consistent {
-		return Differential
-	}
-	return mode
 }

@@ -76,11 +76,12 @@ func (p point) believed(prior line) sample {
 	return s
 }
 
-// confirmedNear says whether the size of this load has been measured twice.
-func (c curve) confirmedNear(rows int64) bool {
-	return slices.ContainsFunc(c, func(p point) bool {
-		return p.confirmed && p.class >= sizeClass(rows)-1 && p.class <= sizeClass(rows)+1
-	})
+// hearsay says that the smallest point to cost more than limitMs was measured
+// only once, and that a refresh of this many rows would measure it again.
+func (c curve) hearsay(rows int64, limitMs float64) bool {
+	class := sizeClass(rows)
+	first := slices.IndexFunc(c, func(p point) bool { return p.best().ms > limitMs })
+	return first >= 0 && !c[first].confirmed && class <= c[first].class+1
 }
 
 // near returns the line that holds around a number of changes.

@@ -97,7 +97,7 @@ func (m *Model) Observe(r Refresh) {
 	m.curve.forget(m.refreshes - Memory)
 	m.streak.add(r)
 	if r.Mode == Differential || r.Reason.chosen() {
-		m.remember(m.Predict(Load{r.ChangedRows, r.SourceRows}))
+		m.remember(Load{r.ChangedRows, r.SourceRows})
 	}
 }
 
