@@ -8,25 +8,58 @@ VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" pg_trickle.contro
 # Each PostgreSQL installation has a build directory of its own, so switching
 # PG_CONFIG never links objects made for another.
 BUILD = build/$(shell $(PG_CONFIG) | cksum | cut -d' ' -f1)
-PGXS_MAKE = mkdir -p $(BUILD)/ext && flock build/lock $(MAKE) --no-print-directory -C $(BUILD) \
-	-f $(CURDIR)/pgxs/extension.mk VPATH=$(CURDIR) EXTENSION_VERSION=$(VERSION) \
-	PG_CONFIG=$(abspath $(shell command -v $(PG_CONFIG))) DESTDIR=$(abspath $(DESTDIR))
+PGXS_MAKE = $(MAKE) --no-print-directory -C $(BUILD) -f $(CURDIR)/pgxs/extension.mk \
+	VPATH=$(CURDIR) EXTENSION_VERSION=$(VERSION) DESTDIR=$(abspath $(DESTDIR)) \
+	PG_CONFIG=$(abspath $(shell command -v $(PG_CONFIG)))
 
-.PHONY: all install uninstall installcheck clean deps test test-go test-regress psql
+FUZZ_CASES ?= 12000
+FUZZ_SEED ?= 0
+FUZZ_TIME ?= 5m
 
-all install uninstall installcheck:
-	+@$(PGXS_MAKE) $@
+.PHONY: all install uninstall installcheck clean deps package
+.PHONY: test test-regress test-go lint fuzz demo psql bench
+
+# Test packages run side by side, and each stages the build: hence the lock.
+all install uninstall:
+	@pgxs/deps --check
+	+@mkdir -p $(BUILD)/ext && flock build/lock $(PGXS_MAKE) $@
+
+installcheck: deps
+	+@mkdir -p $(BUILD) && $(PGXS_MAKE) $@
 
 clean:
 	rm -rf build
 
-test: test-regress test-go
+deps:
+	@pgxs/deps
 
-test-regress:
+package: deps
+	+pgxs/package $(VERSION)
+
+test: deps
+	$(MAKE) --no-print-directory test-regress
+	$(MAKE) --no-print-directory test-go
+
+test-regress: deps
 	+pgxs/cluster run $(MAKE) --no-print-directory installcheck
 
-test-go: all
+test-go: deps
 	go test -count=1 -timeout 15m ./...
 
-psql:
-	+pgxs/cluster run psql
+lint:
+	set -e; linter=$$(pgxs/toolchain golangci-lint 2.12)/golangci-lint; \
+	for module in . bench/tpch/dbgen; do (cd $$module && go vet ./... && $$linter run ./...); done
+
+fuzz: deps
+	go test -count=1 -timeout 0 -v ./regress/random \
+		-rapid.checks=$(FUZZ_CASES) -rapid.seed=$(FUZZ_SEED) -rapid.shrinktime=3m
+	go test ./compiler -run '^$$' -fuzz . -fuzztime $(FUZZ_TIME)
+
+demo: deps
+	+@pgxs/cluster run bench/demo/run
+
+psql: deps
+	+@pgxs/cluster run psql
+
+bench: deps
+	go run ./bench $(BENCH)

@@ -1,0 +1,88 @@
+// Bench measures pg_trickle against its alternatives in throw-away clusters.
+// It prints Markdown tables and draws plots. docs/PERFORMANCE.md has the methods.
+//
+//	go run ./bench [-size FRACTION] [-only REGEXP] [-plots DIR] [PART...]
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/pg-trickle/pg_trickle/regress/harness"
+)
+
+type part struct {
+	name string
+	run  func(*bench)
+}
+
+var parts = []part{
+	{"writes", (*bench).writes},
+	{"instructions", (*bench).instructions},
+	{"refresh", (*bench).refresh},
+	{"scale", (*bench).scale},
+	{"constructs", (*bench).constructs},
+	{"tpch", func(b *bench) { b.tpch(0.1) }},
+	{"tpch1", func(b *bench) { b.tpch(1) }},
+	{"on_commit", (*bench).onCommit},
+	{"freshness", (*bench).freshness},
+	{"many", (*bench).many},
+}
+
+// bench is what every part is given.
+type bench struct {
+	harness.Process
+	size  float64
+	only  *regexp.Regexp
+	plots string
+}
+
+func main() {
+	b := &bench{only: regexp.MustCompile("")}
+	flag.Float64Var(&b.size, "size", 1, "the `fraction` of the full rows and durations to use")
+	flag.TextVar(b.only, "only", b.only, "measure only the queries whose name matches this `regexp`")
+	flag.StringVar(&b.plots, "plots", "build/plots", "the `directory` for plots")
+	flag.Parse()
+
+	interrupt := make(chan os.Signal, 1)
+	signal.Notify(interrupt, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-interrupt
+		b.FailNow()
+	}()
+
+	for _, p := range chosen(flag.Args()) {
+		start := time.Now()
+		p.run(b)
+		b.Close()
+		fmt.Fprintf(os.Stderr, "(%s took %s)\n\n", p.name, time.Since(start).Round(time.Second))
+	}
+}
+
+func chosen(names []string) []part {
+	if len(names) == 0 {
+		return parts
+	}
+	var result []part
+	for _, name := range names {
+		i := slices.IndexFunc(parts, func(p part) bool { return p.name == name })
+		if i < 0 {
+			fmt.Fprintf(os.Stderr, "There is no part %q. The parts are:\n", name)
+			for _, p := range parts {
+				fmt.Fprintln(os.Stderr, " ", p.name)
+			}
+			os.Exit(2)
+		}
+		result = append(result, parts[i])
+	}
+	return result
+}
+
+// sized scales a full-size count by -size.
+func (b *bench) sized(n int) int { return max(1, int(float64(n)*b.size)) }

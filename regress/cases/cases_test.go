@@ -1,0 +1,40 @@
+package cases_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pg-trickle/pg_trickle/regress/cases"
+	"github.com/pg-trickle/pg_trickle/regress/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func TestCases(t *testing.T) {
+	paths, err := filepath.Glob("*/*.sql")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		c, err := cases.Parse(string(text))
+		require.NoError(t, err, path)
+
+		modes := []cases.Mode{cases.Manual, cases.OnCommit}
+		if filepath.Dir(path) == "full" {
+			modes = []cases.Mode{cases.AnyWay}
+		}
+		for _, mode := range modes {
+			t.Run(strings.TrimSuffix(path, ".sql")+"/"+mode.Target, func(t *testing.T) {
+				t.Parallel()
+				if err := c.Run(harness.NewDatabase(t), mode); err != nil {
+					t.Fatal(harness.Describe(err))
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package cases
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	pg_query "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/pg-trickle/pg_trickle/regress/harness"
+)
+
+// Mode is how a case's stream tables are maintained.
+type Mode struct {
+	Target  string
+	Refresh string
+}
+
+// The pinned modes also check that every refresh was differential.
+var (
+	Manual   = Mode{"manual", "DIFFERENTIAL"}
+	OnCommit = Mode{"on_commit", "DIFFERENTIAL"}
+	AnyWay   = Mode{"manual", "AUTO"}
+)
+
+var allowsFull = regexp.MustCompile(`(?im)^\s*(TRUNCATE|CREATE|ALTER|DROP)\b`)
+
+// Run puts the case through an empty database, and returns the first fault.
+func (c Case) Run(db *harness.Conn, mode Mode) error {
+	if err := script(db, c.Setup); err != nil {
+		return fmt.Errorf("setup: %w", err)
+	}
+	for _, q := range c.Queries {
+		if err := q.create(db, mode); err != nil {
+			return fmt.Errorf("creating %s: %w", q.Name, err)
+		}
+	}
+	for i, step := range c.Steps {
+		if err := c.step(db, mode, step); err != nil {
+			return fmt.Errorf("step %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (q Query) create(db *harness.Conn, mode Mode) error {
+	err := db.Try("SELECT pgtrickle.create_stream_table($1, $2, target_freshness => $3::text, refresh_mode => $4)",
+		q.Name, q.SQL, mode.Target, mode.Refresh)
+	if err != nil {
+		return err
+	}
+	return db.Compare(q.Name, q.SQL)
+}
+
+func (c Case) step(db *harness.Conn, mode Mode, step string) error {
+	before, _, err := fullRefreshes(db)
+	if err != nil {
+		return err
+	}
+	if err := script(db, step); err != nil {
+		return err
+	}
+	for _, q := range c.Queries {
+		if mode != OnCommit {
+			if err := db.Try("SELECT pgtrickle.refresh_stream_table($1)", q.Name); err != nil {
+				return fmt.Errorf("refreshing %s: %w", q.Name, err)
+			}
+		}
+		if err := db.Compare(q.Name, q.SQL); err != nil {
+			return err
+		}
+	}
+	after, reasons, err := fullRefreshes(db)
+	if err == nil && after != before && mode != AnyWay && !allowsFull.MatchString(step) {
+		return fmt.Errorf("a refresh was FULL (%s)", reasons)
+	}
+	return err
+}
+
+func fullRefreshes(db *harness.Conn) (count int64, reasons string, err error) {
+	err = db.PG.QueryRow(context.Background(), `
+		SELECT sum(full_refreshes), string_agg(relid::regclass || ': ' || last_full_reason, ', ')
+		FROM pgtrickle_internal.progress`).Scan(&count, &reasons)
+	return count, reasons, err
+}
+
+// ErrInvalid is wrapped by Validate's errors.
+var ErrInvalid = errors.New("the case fails without stream tables too")
+
+// Validate puts the case through an empty database with views for stream tables.
+func (c Case) Validate(db *harness.Conn) error {
+	statements, reads := c.Setup, ""
+	for _, q := range c.Queries {
+		statements += fmt.Sprintf("\nCREATE VIEW %s AS %s;", q.Name, q.SQL)
+		reads += fmt.Sprintf("\nTABLE %s;", q.Name)
+	}
+	statements += reads
+	for _, step := range c.Steps {
+		statements += "\n" + strings.ReplaceAll(step, "pgtrickle.refresh_stream_table", "") + reads
+	}
+	if err := script(db, statements); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return nil
+}
+
+// script sends statements one at a time, as psql does.
+func script(db *harness.Conn, text string) error {
+	statements, err := pg_query.SplitWithParser(text, true)
+	if err != nil {
+		return err
+	}
+	for _, sql := range statements {
+		if err := db.Try(sql); err != nil {
+			return fmt.Errorf("%.200s: %w", sql, err)
+		}
+	}
+	return nil
+}

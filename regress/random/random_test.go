@@ -1,0 +1,88 @@
+package random_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/pg-trickle/pg_trickle/regress/cases"
+	"github.com/pg-trickle/pg_trickle/regress/harness"
+	"github.com/pg-trickle/pg_trickle/regress/random"
+)
+
+func TestMain(m *testing.M) {
+	// Seeded and quick, unless the command line says otherwise.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "200", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	harness.Main(m, "jit = off", "autovacuum_naptime = 10s", "log_min_error_statement = panic")
+}
+
+func TestStreamTablesEqualTheirQueries(t *testing.T) {
+	runner := newRunner(t)
+	rapid.Check(t, func(rt *rapid.T) {
+		// Drawn as text, which rapid would otherwise log as a page of Go syntax.
+		var trial random.Trial
+		rapid.Map(random.Trials(), func(drawn random.Trial) string {
+			trial = drawn
+			return drawn.Mode.Target
+		}).Draw(rt, "target")
+
+		err := runner.run(trial)
+		if errors.Is(err, cases.ErrInvalid) {
+			rt.Skip(err)
+		}
+		if err != nil {
+			rt.Logf("as a file for regress/cases/found/:\n%s", trial.Case)
+			rt.Logf("%s", harness.Describe(err))
+			rt.Fatal("the case fails") // the same words for every fault, or rapid would not shrink
+		}
+	})
+	t.Logf("%d queries passed; PostgreSQL itself rejected %d cases", runner.passed, runner.invalid)
+	require.Less(t, runner.invalid*50, runner.passed, "the generator writes too much bad SQL")
+}
+
+// runner puts trials through one database, emptied between them.
+type runner struct {
+	db *harness.Conn
+	// failed spares the shrinker from running a case twice.
+	failed          map[string]error
+	passed, invalid int
+}
+
+func newRunner(t *testing.T) *runner {
+	return &runner{db: harness.NewDatabase(t), failed: map[string]error{}}
+}
+
+func (r *runner) run(trial random.Trial) error {
+	key := fmt.Sprint(trial.Mode, trial.Case)
+	if err, seen := r.failed[key]; seen {
+		return err
+	}
+	r.empty()
+	err := trial.Case.Run(r.db, trial.Mode)
+	if err == nil {
+		r.passed += len(trial.Case.Queries)
+		return nil
+	}
+	r.empty()
+	if invalid := trial.Case.Validate(r.db); invalid != nil {
+		r.invalid++
+		err = invalid
+	}
+	r.failed[key] = err
+	return err
+}
+
+func (r *runner) empty() {
+	if r.db.PG.PgConn().TxStatus() != 'I' {
+		r.db.Exec("ROLLBACK")
+	}
+	r.db.Exec("SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+}
