@@ -23,14 +23,14 @@ type Trial struct {
 
 // generator holds what has been made so far for one trial.
 type generator struct {
-	t         *rapid.T
-	mode      cases.Mode
-	tables    []table
-	readable  []relation // base tables and stream tables
-	setup     []string
-	names     int // for unique aliases
-	reads     int // how many more tables the current query may read
-	baseOnly  bool
+	t        *rapid.T
+	mode     cases.Mode
+	tables   []table
+	readable []relation // base tables and stream tables
+	setup    []string
+	names    int // for unique aliases
+	reads    int // how many more tables the current query may read
+	baseOnly bool
 }
 
 // Trials generates trials of one to three queries. Later ones may read earlier ones.

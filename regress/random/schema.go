@@ -41,13 +41,6 @@ func (g *generator) kind() kind {
 	return pick(g, integer, integer, integer, integer, text, text, boolean, numeric, numeric, float, date, array, jsonb, integer)
 }
 
-func (g *generator) exactKind() kind {
-	if k := g.kind(); k.exact() {
-		return k
-	}
-	return integer
-}
-
 func (g *generator) kinds() []kind { return several(g, 1, 4, g.kind) }
 
 // value is an untyped literal, or NULL.
