@@ -6,6 +6,7 @@
 
 #include "board.h"
 #include "hints.h"
+#include "launcher.h"
 #include "settings.h"
 
 PG_MODULE_MAGIC;
@@ -24,4 +25,6 @@ _PG_init(void)
 	settings_init();
 	hints_init();
 	board_init();
+	vacate_init();
+	launcher_init();
 }

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -27,17 +26,19 @@ extern char **environ;
 
 /* Few of the server's descriptors are marked close-on-exec. */
 static void
-close_inherited(posix_spawn_file_actions_t *actions, DIR *descriptors)
+close_inherited(posix_spawn_file_actions_t *actions)
 {
+	DIR		   *descriptors = AllocateDir("/dev/fd");
 	struct dirent *entry;
 
-	while ((entry = readdir(descriptors)) != NULL)
+	while ((entry = ReadDirExtended(descriptors, "/dev/fd", LOG)) != NULL)
 	{
 		int			fd = atoi(entry->d_name);
 
 		if (fd > STDERR_FILENO && fd != dirfd(descriptors))
 			posix_spawn_file_actions_addclose(actions, fd);
 	}
+	FreeDir(descriptors);
 }
 
 /*
@@ -45,7 +46,7 @@ close_inherited(posix_spawn_file_actions_t *actions, DIR *descriptors)
  * group of its own so that signals meant for its parent's group pass it by.
  */
 static int
-spawn(pid_t *pid, char **argv, int socket, DIR *descriptors)
+spawn(pid_t *pid, char **argv, int socket)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -55,7 +56,7 @@ spawn(pid_t *pid, char **argv, int socket, DIR *descriptors)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, socket, STDOUT_FILENO);
-	close_inherited(&actions, descriptors);
+	close_inherited(&actions);
 
 	posix_spawnattr_init(&attributes);
 	sigemptyset(&signals);
@@ -75,24 +76,22 @@ void
 child_start(Child *child, const char *command)
 {
 	char	   *argv[] = {psprintf("%s/pg_trickle_worker", pkglib_path), pstrdup(command), PGT_VERSION, NULL};
-	DIR		   *descriptors = AllocateDir("/dev/fd");
 	int			ends[2];
 	pid_t		pid;
+	int			error;
 
 	initStringInfo(&child->outgoing);
 	initStringInfo(&child->incoming);
-	if (descriptors == NULL || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
 		ereport(ERROR,
 				(errcode_for_file_access(),
 				 errmsg("could not prepare to run \"%s\": %m", argv[0])));
 
-	errno = spawn(&pid, argv, ends[1], descriptors);
-	if (errno != 0)
+	error = spawn(&pid, argv, ends[1]);
+	close(ends[1]);
+	if (error != 0)
 	{
-		int			error = errno;
-
 		close(ends[0]);
-		close(ends[1]);
 		errno = error;
 		ereport(ERROR,
 				(errcode_for_file_access(),
@@ -101,8 +100,6 @@ child_start(Child *child, const char *command)
 	}
 	child->pid = pid;
 	child->socket = ends[0];
-	close(ends[1]);
-	FreeDir(descriptors);
 }
 
 static void

@@ -44,6 +44,9 @@ func main() {
 }
 
 func dispatch(command string, backend *oneshot.Backend) error {
+	if command == "run" {
+		return run()
+	}
 	if answer, ok := questions[command]; ok {
 		return answer(backend)
 	}

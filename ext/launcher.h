@@ -1,0 +1,17 @@
+/* The background worker that runs the Go worker, and what it tells it. */
+#ifndef PGT_LAUNCHER_H
+#define PGT_LAUNCHER_H
+
+#include "spawn.h"
+
+/* launcher.c */
+extern void launcher_init(void);
+
+/* relay.c */
+extern void relay(Child *worker);
+
+/* vacate.c */
+extern void vacate_init(void);
+extern bool vacate_wanted(Oid database);
+
+#endif

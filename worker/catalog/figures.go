@@ -1,0 +1,33 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Figures are a stream table's entry in pg_stat_pgtrickle, with times in
+// seconds. A nil figure does not apply, or has no samples.
+type Figures struct {
+	Schema, Table         string
+	Target, P50, P95, P99 *float64
+	Status                string
+	Lag, PendingRows      float64
+	Differential, Full    float64
+	Failing               bool
+}
+
+// ReadFigures reads those of all stream tables in a database.
+func ReadFigures(ctx context.Context, conn *pgx.Conn) ([]Figures, error) {
+	rows, _ := conn.Query(ctx, `
+		SELECT n.nspname, c.relname, f.target_ms / 1000, f.p50_ms / 1000, f.p95_ms / 1000, f.p99_ms / 1000, f.status,
+		       coalesce(f.lag_ms, 0) / 1000, coalesce(f.pending_rows, 0)::float8,
+		       coalesce(g.diff_refreshes, 0)::float8, coalesce(g.full_refreshes, 0)::float8,
+		       coalesce((SELECT h.error IS NOT NULL FROM pgtrickle_internal.history h
+		                 WHERE h.relid = f.relid AND f.lag_ms > 0 ORDER BY h.id DESC LIMIT 1), false)
+		FROM pgtrickle_internal.freshness_of(NULL) f
+		JOIN pg_class c ON c.oid = f.relid
+		JOIN pg_namespace n ON n.oid = c.relnamespace
+		LEFT JOIN pgtrickle_internal.progress g USING (relid)`) // CollectRows returns the error
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Figures])
+}

@@ -1,0 +1,78 @@
+package catalog
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
+	"github.com/pg-trickle/pg_trickle/controller"
+	"github.com/pg-trickle/pg_trickle/costmodel"
+	"github.com/pg-trickle/pg_trickle/worker/link"
+)
+
+// Prepare brings a table's plan and capture up to date, if they are not. That
+// holds up the sources' writers, so it has a transaction to itself.
+func Prepare(ctx context.Context, conn *pgx.Conn, relid uint32, lockTimeout time.Duration) error {
+	var outdated bool
+	err := conn.QueryRow(ctx, "SELECT coalesce(pgtrickle_internal.outdated($1), false)", relid).Scan(&outdated)
+	if err != nil || !outdated {
+		return err
+	}
+	var transaction pgx.Batch
+	transaction.Queue("SELECT set_config('lock_timeout', $1, true)", strconv.FormatInt(lockTimeout.Milliseconds(), 10))
+	transaction.Queue("SELECT pgtrickle_internal.prepare($1)", relid)
+	return conn.SendBatch(ctx, &transaction).Close()
+}
+
+// Refreshed is what a refresh reports.
+type Refreshed struct {
+	// Snapshot is later than the hint of every commit that the table now shows.
+	Snapshot time.Time
+	// HistoryID is 0 if there was nothing to do.
+	HistoryID int64
+}
+
+// Refresh carries out a decision on one table.
+func Refresh(ctx context.Context, conn *pgx.Conn, relid uint32, d controller.Decision) (Refreshed, error) {
+	var r Refreshed
+	err := conn.QueryRow(ctx, `
+		SELECT snapshot_at, coalesce(history_id, 0) FROM pgtrickle_internal.refresh($1, $2, $3, $4, $5, $6, $7)`,
+		relid, string(d.Mode), string(d.Reason), d.PredictedMs, d.BatchSize, d.Concurrency, d.MemoryKB,
+	).Scan((*zeronull.Timestamptz)(&r.Snapshot), &r.HistoryID)
+	return r, err
+}
+
+// RecordFailure adds a failed refresh to the history.
+func RecordFailure(ctx context.Context, conn *pgx.Conn, relid uint32, mode costmodel.Mode, started time.Time, message string) error {
+	_, err := conn.Exec(ctx, "SELECT pgtrickle_internal.record_failure($1, $2, $3, $4)", relid, string(mode), started, message)
+	return err
+}
+
+// Hold takes a table's refresh lock for the rest of the transaction.
+func Hold(ctx context.Context, conn *pgx.Conn, relid uint32) error {
+	_, err := conn.Exec(ctx, "SELECT pgtrickle_internal.hold($1)", relid)
+	return err
+}
+
+// Pin locks the tables and makes the transaction's refreshes share one snapshot.
+func Pin(ctx context.Context, conn *pgx.Conn, relids []uint32) (token string, err error) {
+	err = conn.QueryRow(ctx, "SELECT pgtrickle_internal.pin($1)", relids).Scan(&token)
+	return token, err
+}
+
+// PinBehind makes the transaction's refreshes read what Pin's transaction saw and wrote.
+func PinBehind(ctx context.Context, conn *pgx.Conn, token string) error {
+	_, err := conn.Exec(ctx, "SELECT pgtrickle_internal.pin_behind($1)", token)
+	return err
+}
+
+// Infeasibility words the warning that a table has outgrown its target. The list is empty if it has not.
+func Infeasibility(ctx context.Context, conn *pgx.Conn, relid uint32) ([]link.Report, error) {
+	rows, _ := conn.Query(ctx, `
+		SELECT message, coalesce(detail, ''), coalesce(hint, '')
+		FROM pgtrickle_internal.infeasibility($1) WHERE message IS NOT NULL`, relid) // CollectRows returns the error
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[link.Report])
+}

@@ -1,0 +1,110 @@
+// Package catalog is the SQL that the worker runs, as typed functions. It
+// decides nothing.
+package catalog
+
+import (
+	"context"
+	_ "embed" // for the longer queries
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
+	"github.com/pg-trickle/pg_trickle/controller"
+	"github.com/pg-trickle/pg_trickle/costmodel"
+)
+
+//go:embed tables.sql
+var tablesSQL string
+
+// longestInterval keeps sums of a few targets within a time.Duration.
+const longestInterval = 10 * 365 * 24 * time.Hour
+
+// Table is a stream table that is neither manual nor paused.
+type Table struct {
+	Relid    uint32
+	Name     string
+	OnCommit bool
+	// Options hold its own target, which is zero if it is OnCommit.
+	Options  controller.Options
+	OnClock  bool
+	Sources  []uint32 // the tables whose changes it consumes
+	Upstream []uint32 // the stream tables that it reads
+	Diamond  bool
+	// Suspect says that its plan or capture may be out of date.
+	Suspect bool
+}
+
+// Pending is what a table has yet to consume from its own inputs.
+type Pending struct {
+	costmodel.Load
+	Oldest   time.Time        // zero if there is nothing
+	Forced   costmodel.Reason // why the next refresh must be FULL
+	DataAsOf time.Time        // zero until the first fill
+}
+
+func (p *Pending) columns() []any {
+	return []any{&p.Load.Pending, (*zeronull.Timestamptz)(&p.Oldest), &p.Forced, &p.SourceRows, (*zeronull.Timestamptz)(&p.DataAsOf)}
+}
+
+// Entry is a table and its state.
+type Entry struct {
+	Table
+	Pending Pending
+}
+
+// Contents is what a database holds. It is empty without the extension.
+type Contents struct {
+	// HasStreams counts manual and paused tables too, which Entries leaves out.
+	HasStreams bool
+	Entries    []Entry
+}
+
+// Read reads a database's stream tables.
+func Read(ctx context.Context, conn *pgx.Conn) (Contents, error) {
+	var c Contents
+	var installed bool
+	err := conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_trickle')").Scan(&installed)
+	if err != nil || !installed {
+		return c, err
+	}
+	err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pgtrickle_internal.stream)").Scan(&c.HasStreams)
+	if err != nil || !c.HasStreams {
+		return c, err
+	}
+	rows, _ := conn.Query(ctx, tablesSQL) // CollectRows returns the error
+	c.Entries, err = pgx.CollectRows(rows, scanEntry)
+	return c, err
+}
+
+func scanEntry(row pgx.CollectableRow) (Entry, error) {
+	var e Entry
+	var target, interval float64
+	o := &e.Options
+	err := row.Scan(append([]any{
+		&e.Relid, &e.Name, &e.OnCommit, &target, &o.Pin, &interval, &o.BatchSize, &o.Concurrency,
+		&o.Incremental, &e.OnClock, &e.Sources, &e.Upstream, &e.Diamond, &e.Suspect,
+	}, e.Pending.columns()...)...)
+	o.Target, o.RefreshInterval = seconds(target), seconds(interval)
+	return e, err
+}
+
+func seconds(s float64) time.Duration {
+	return time.Duration(min(s, longestInterval.Seconds()) * float64(time.Second))
+}
+
+// ReadPending reads one table's state.
+func ReadPending(ctx context.Context, conn *pgx.Conn, relid uint32) (Pending, error) {
+	var p Pending
+	err := conn.QueryRow(ctx, `
+		SELECT coalesce(w.changes, 0), w.oldest, coalesce(w.invalid, ''), coalesce(g.source_rows, 0), g.data_as_of
+		FROM pgtrickle_internal.pending($1) w LEFT JOIN pgtrickle_internal.progress g ON g.relid = $1`,
+		relid).Scan(p.columns()...)
+	return p, err
+}
+
+// Sweep clears the change buffer of what no table needs, and says whether any changes are left.
+func Sweep(ctx context.Context, conn *pgx.Conn) (left bool, err error) {
+	err = conn.QueryRow(ctx, "SELECT pgtrickle_internal.sweep()").Scan(&left)
+	return left, err
+}

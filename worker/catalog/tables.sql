@@ -1,0 +1,24 @@
+-- The stream tables that the worker looks after, with what each has pending.
+SELECT s.relid,
+       s.relid::regclass::text,
+       s.target_kind = 'on_commit',
+       coalesce(extract(epoch FROM s.target), 0)::float8,
+       coalesce(nullif(s.refresh_mode, 'AUTO'), ''),
+       coalesce(extract(epoch FROM s.refresh_interval), 0)::float8,
+       coalesce(s.batch_size, 0),
+       coalesce(s.concurrency, 0),
+       coalesce(p.incremental, false),
+       coalesce(p.on_clock, false),
+       i.sources,
+       CASE WHEN i.reads_stream THEN ARRAY(SELECT pgtrickle_internal.upstream(s.relid)) END,
+       CASE WHEN i.reads_stream THEN pgtrickle_internal.is_diamond(s.relid) ELSE false END,
+       p.meaning IS NULL OR EXISTS (SELECT FROM pgtrickle_internal.invalidation v WHERE v.relid = s.relid),
+       coalesce(w.changes, 0), w.oldest, coalesce(w.invalid, ''), coalesce(g.source_rows, 0), g.data_as_of
+FROM pgtrickle_internal.stream s
+LEFT JOIN pgtrickle_internal.plan p USING (relid)
+LEFT JOIN pgtrickle_internal.progress g USING (relid)
+CROSS JOIN LATERAL (
+    SELECT ARRAY(SELECT DISTINCT source FROM pgtrickle_internal.input WHERE relid = s.relid ORDER BY 1) AS sources,
+           EXISTS (SELECT FROM pgtrickle_internal.stream u WHERE u.relid = ANY (p.sources)) AS reads_stream) i
+CROSS JOIN LATERAL pgtrickle_internal.pending(s.relid) w
+WHERE s.target_kind <> 'manual' AND NOT s.paused

@@ -1,0 +1,211 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pg-trickle/pg_trickle/controller"
+	"github.com/pg-trickle/pg_trickle/worker/catalog"
+	"github.com/pg-trickle/pg_trickle/worker/link"
+	"github.com/pg-trickle/pg_trickle/worker/session"
+)
+
+const (
+	// The launcher may sit on a hint for this share of the tightest target, up to slowestPace.
+	pacesPerTarget = 8
+	slowestPace    = 250 * time.Millisecond
+	// repairTarget is the target of an on_commit table, for the times that it needs the worker.
+	repairTarget = time.Second
+	// longestNote keeps a text within the space that the board has for a note.
+	longestNote = 200
+)
+
+// database is one that the worker may enter, with the extension or not.
+type database struct {
+	link.Database
+	sessions *session.Database
+	note     databaseNote
+	upkeep
+
+	hasStreams bool
+	tables     map[uint32]*table
+	readers    map[uint32][]*table // by the source whose writes concern them
+}
+
+// databaseNote is on the board for as long as the worker may have sessions in the database.
+type databaseNote struct {
+	ConnectError string `json:"connect_error,omitempty"`
+}
+
+func (db *database) key(relid uint32) link.Key { return link.Key{Database: db.OID, Relid: relid} }
+
+func (s *Scheduler) serving(db *database) bool { return s.databases[db.OID] == db }
+
+func (s *Scheduler) syncDatabases(now time.Time) {
+	wanted := s.cluster.Databases
+	if s.stopping {
+		wanted = nil
+	}
+	for _, db := range s.databases {
+		if !slices.Contains(wanted, db.Database) {
+			s.leave(db)
+		}
+	}
+	for _, listed := range wanted {
+		if s.databases[listed.OID] == nil {
+			db := &database{Database: listed, sessions: s.sessions.Enter(string(listed.Name))}
+			db.readAt = now
+			s.databases[db.OID] = db
+			link.Post(s.link, db.key(0), db.note)
+		}
+	}
+}
+
+func (s *Scheduler) leave(db *database) {
+	delete(s.databases, db.OID)
+	for relid := range db.tables {
+		s.link.Remove(db.key(relid))
+	}
+	go func() {
+		db.sessions.Leave()
+		s.do(func(time.Time) {
+			if s.databases[db.OID] == nil {
+				s.link.Remove(db.key(0))
+			}
+		})
+	}()
+}
+
+// noteConnection publishes, and logs once, whether work in a database failed for want of a session.
+func (s *Scheduler) noteConnection(db *database, err error) {
+	var note databaseNote
+	if refused, ok := errors.AsType[*session.ConnectError](err); ok {
+		note.ConnectError = fmt.Sprintf("%.*s", longestNote, link.Label(refused.Error()))
+	}
+	if note == db.note {
+		return
+	}
+	db.note = note
+	link.Post(s.link, db.key(0), note)
+	if note.ConnectError != "" {
+		s.link.Warn(link.Report{
+			Message: fmt.Sprintf("pg_trickle worker could not connect to database %q: %s", db.Name.Label(), note.ConnectError),
+			Hint:    "Let it in with a pg_hba.conf line, or set pg_trickle.worker_conninfo. pgtrickle.health_check() gives the line.",
+		})
+	}
+}
+
+func (s *Scheduler) takeHint(hint link.Hint, now time.Time) {
+	if hint.Kind == link.Missed {
+		for _, db := range s.databases {
+			if hint.Database == 0 || hint.Database == db.OID {
+				db.readSoon(s.pace)
+			}
+		}
+		return
+	}
+	db := s.databases[hint.Database]
+	if db == nil {
+		return
+	}
+	switch hint.Kind {
+	case link.Write:
+		db.sweepSoon(now)
+		for _, t := range db.readers[hint.Relid] {
+			if t.add(backlog{hint.First.Time(), hint.Last.Time(), hint.Rows}) {
+				s.decide(t, now)
+			}
+		}
+	case link.Request:
+		db.requests = append(db.requests, hint)
+		s.takeRequests(db, now)
+	default:
+		db.retryNow()
+		db.readSoon(0)
+	}
+}
+
+// takeRequests holds back a request for a table that the coming read of the catalog may bring.
+func (s *Scheduler) takeRequests(db *database, now time.Time) {
+	db.requests = slices.DeleteFunc(db.requests, func(request link.Hint) bool {
+		t := db.tables[request.Relid]
+		if t == nil {
+			return db.failures > 0 || !db.busy && db.readAt.IsZero()
+		}
+		at := request.Last.Time()
+		t.requested = at
+		// Look for changes whose hints were lost, too.
+		for _, u := range t.lineage() {
+			u.add(backlog{oldest: at, newest: at})
+			s.decide(u, now)
+		}
+		return true
+	})
+}
+
+// adopt makes the scheduler's tables those of the catalog, as read at a time.
+func (s *Scheduler) adopt(db *database, contents catalog.Contents, readAt, now time.Time) {
+	previous := db.tables
+	db.hasStreams, db.tables = contents.HasStreams, make(map[uint32]*table, len(contents.Entries))
+	for _, entry := range contents.Entries {
+		t := previous[entry.Relid]
+		if t == nil {
+			t = &table{db: db, unchecked: true}
+		}
+		delete(previous, entry.Relid)
+		// Hints about a source that we did not know to be this table's are gone.
+		t.unchecked = t.unchecked || entry.Suspect || !slices.Equal(entry.Sources, t.Sources) || entry.OnCommit != t.OnCommit
+		t.Table = entry.Table
+		t.survey(entry.Pending, readAt, now)
+		db.tables[entry.Relid] = t
+	}
+	for relid := range previous {
+		s.link.Remove(db.key(relid))
+	}
+	db.connectTables()
+	s.decideAll(db, now)
+	s.setPace()
+}
+
+// connectTables links the tables to their sources and to each other, and hands targets upstream.
+func (db *database) connectTables() {
+	nodes := make(map[uint32]controller.Node[uint32], len(db.tables))
+	for relid, t := range db.tables {
+		t.upstream, t.downstream = nil, nil
+		if !t.OnCommit {
+			nodes[relid] = controller.Node[uint32]{Target: t.Options.Target, Upstream: t.Upstream}
+		}
+	}
+	db.readers = map[uint32][]*table{}
+	targets := controller.Targets(nodes)
+	for relid, t := range db.tables {
+		if t.OnCommit {
+			t.configure(repairTarget)
+			continue
+		}
+		t.configure(targets[relid])
+		for _, source := range t.Sources {
+			db.readers[source] = append(db.readers[source], t)
+		}
+		for _, id := range t.Upstream {
+			if u := db.tables[id]; u != nil && !u.OnCommit {
+				t.upstream, u.downstream = append(t.upstream, u), append(u.downstream, t)
+			}
+		}
+	}
+}
+
+func (s *Scheduler) setPace() {
+	pace := slowestPace
+	for _, db := range s.databases {
+		for _, t := range db.tables {
+			pace = min(pace, t.target/pacesPerTarget)
+		}
+	}
+	if pace != s.pace {
+		s.pace = pace
+		s.link.Pace(pace)
+	}
+}

@@ -1,0 +1,195 @@
+package scheduler
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/pg-trickle/pg_trickle/controller"
+	"github.com/pg-trickle/pg_trickle/costmodel"
+	"github.com/pg-trickle/pg_trickle/worker/catalog"
+	"github.com/pg-trickle/pg_trickle/worker/link"
+)
+
+// backlog is commits that a table does not show yet.
+type backlog struct {
+	oldest, newest time.Time // zero if there are none
+	rows           int64
+}
+
+func (b backlog) plus(other backlog) backlog {
+	return backlog{earliest(b.oldest, other.oldest), latest(b.newest, other.newest), b.rows + other.rows}
+}
+
+// since leaves out what a snapshot at the given time includes.
+func (b backlog) since(snapshot time.Time) backlog {
+	if b.newest.Before(snapshot) || b.oldest.IsZero() {
+		return backlog{}
+	}
+	b.oldest = latest(b.oldest, snapshot)
+	return b
+}
+
+// table is a stream table that the worker looks after.
+type table struct {
+	catalog.Table
+	db                   *database
+	upstream, downstream []*table      // the scheduled ones
+	target               time.Duration // its own or its tightest consumer's
+
+	loop       *controller.Loop
+	historyID  int64 // of the last refresh that the loop has seen
+	sourceRows int64
+	forced     costmodel.Reason
+
+	// written comes from hints about its own sources since shown, the time of its
+	// last snapshot. inherited is the oldest base commit that upstream refreshes
+	// have passed on to it. A running job has taken both, as they were, to taken.
+	written   backlog
+	shown     time.Time
+	inherited time.Time
+	taken     backlog
+	requested time.Time // someone waits for all commits up to this time
+
+	// owed is the oldest base commit that it does not show, wherever that is by now.
+	owed        time.Time
+	decision    controller.Decision
+	decidedRows int64
+
+	unchecked bool // its plan, history and pending changes need a look
+	running   bool
+	affinity  uint32 // the backend that has its plans cached
+	setbacks
+}
+
+func (t *table) configure(target time.Duration) {
+	options := t.Options
+	options.Target, t.target = target, target
+	if t.loop == nil {
+		t.loop = controller.NewLoop(options)
+	}
+	t.loop.Configure(options)
+}
+
+// add notes commits, and says whether they could change the decision.
+func (t *table) add(b backlog) bool {
+	before := t.written.oldest
+	t.written = t.written.plus(b.since(t.shown))
+	return !t.written.oldest.Equal(before) || t.written.rows > t.decidedRows+t.decidedRows/4
+}
+
+// survey notes what the database said was pending at some moment between two times.
+func (t *table) survey(p catalog.Pending, from, to time.Time) {
+	if from.Before(t.shown) {
+		p.Forced = "" // a refresh since may have dealt with it
+	} else if p.DataAsOf.IsZero() {
+		p.Forced, p.Oldest = costmodel.FirstRefresh, earliest(p.Oldest, from)
+	}
+	if t.OnClock && t.shown.IsZero() {
+		t.shown = p.DataAsOf
+	}
+	t.sourceRows, t.forced = p.SourceRows, p.Forced
+	t.add(backlog{p.Oldest, to, max(p.Load.Pending-t.written.rows-t.taken.rows, 0)})
+}
+
+// own is the oldest commit that a refresh of this table alone would show.
+func (t *table) own() time.Time {
+	oldest := earliest(earliest(t.written.oldest, t.taken.oldest), t.inherited)
+	if t.OnClock {
+		return earliest(oldest, t.shown)
+	}
+	return oldest
+}
+
+// obliging says that the table refreshes early when a consumer needs it to. To
+// its consumers, one that does not is like a base table.
+func (t *table) obliging() bool {
+	timing := t.decision.Timing
+	return !t.failing && timing != controller.Paced && timing != controller.Interval
+}
+
+// lineage lists the table's upstreams at any depth, each before its consumers, and then itself.
+func (t *table) lineage() []*table {
+	var tables []*table
+	var visit func(*table)
+	visit = func(u *table) {
+		if !slices.Contains(tables, u) {
+			for _, above := range u.upstream {
+				visit(above)
+			}
+			tables = append(tables, u)
+		}
+	}
+	visit(t)
+	return tables
+}
+
+func (t *table) backlog() controller.Backlog {
+	b := controller.Backlog{
+		Load:   costmodel.Load{Pending: t.written.rows + t.taken.rows, SourceRows: t.sourceRows},
+		Oldest: t.own(),
+		Forced: t.forced,
+	}
+	for _, u := range t.upstream {
+		if u.obliging() {
+			b.Oldest = earliest(b.Oldest, u.owed)
+		}
+	}
+	if len(t.upstream) > 0 {
+		for _, u := range t.lineage() {
+			if u != t && !u.owed.IsZero() {
+				b.Upstream += u.decision.Cost
+			}
+		}
+	}
+	return b
+}
+
+// decide asks the controller about a table, and about its consumers if they are affected.
+func (s *Scheduler) decide(t *table, now time.Time) {
+	b, previous, wasObliging := t.backlog(), t.decision, t.obliging()
+	changed := !b.Oldest.Equal(t.owed)
+	t.owed, t.decidedRows = b.Oldest, t.written.rows
+	t.decision = t.loop.Decide(now, b, s.environment(nil))
+	if d := t.decision; d.Timing != previous.Timing || d.Mode != previous.Mode || d.Infeasible != previous.Infeasible ||
+		d.Target != previous.Target || d.Due.Sub(previous.Due).Abs() > d.Target/4 {
+		s.publish(t)
+	}
+	if changed || wasObliging != t.obliging() {
+		for _, consumer := range t.downstream {
+			s.decide(consumer, now)
+		}
+	}
+}
+
+func (s *Scheduler) decideAll(db *database, now time.Time) {
+	for _, t := range db.tables {
+		s.decide(t, now)
+		s.publish(t)
+	}
+}
+
+func (s *Scheduler) publish(t *table) {
+	if s.scheduled(t) && !t.OnCommit {
+		link.Post(s.link, t.db.key(t.Relid), t.decision)
+	}
+}
+
+func (s *Scheduler) scheduled(t *table) bool { return s.serving(t.db) && t.db.tables[t.Relid] == t }
+
+// environment describes the instance to the controller, leaving out the job that it is deciding for.
+func (s *Scheduler) environment(deciding *job) controller.Environment {
+	env := controller.Environment{
+		Model:      s.settings.Settings,
+		MemoryKB:   s.limits().MemoryKB(),
+		Processes:  s.settings.ClusterLimit,
+		Cores:      max(int(math.Ceil(s.usage.Cores)), 1),
+		Overloaded: s.pool.Overloaded(),
+	}
+	for _, j := range s.jobs {
+		if j != deciding {
+			env.Processes -= max(j.Decision.Concurrency, 1)
+		}
+	}
+	return env
+}

@@ -1,0 +1,55 @@
+package session
+
+import (
+	"context"
+	"time"
+)
+
+const watchEvery = 150 * time.Millisecond
+
+// cancelIfBlocking cancels a backend behind which a user waits for one of the
+// table locks that DDL takes.
+const cancelIfBlocking = `
+	SELECT pg_cancel_backend($1)
+	WHERE EXISTS (
+		SELECT FROM pg_stat_get_activity(NULL) a
+		WHERE CASE WHEN a.wait_event = 'relation' AND a.backend_type = 'client backend' AND a.application_name <> $2
+			THEN $1 = ANY (pg_blocking_pids(a.pid)) AND EXISTS (
+				SELECT FROM pg_locks l
+				WHERE l.pid = a.pid AND NOT l.granted
+				  AND l.mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock'))
+			END)`
+
+// UseGivingWay is Use for work that may hold table locks for long. A second
+// session watches it once it has run a while, and cancels it when it is in the
+// way of a user's DDL.
+func (d *Database) UseGivingWay(preferred uint32, work func(context.Context, *Conn) error) error {
+	return d.Use(preferred, func(ctx context.Context, conn *Conn) error {
+		finished, unwatched := make(chan struct{}), make(chan struct{})
+		timer := time.AfterFunc(watchEvery, func() {
+			defer close(unwatched)
+			d.watch(conn.PID, finished)
+		})
+		err := work(ctx, conn)
+		if !timer.Stop() {
+			close(finished)
+			<-unwatched // so that no cancellation hits the session's next user
+		}
+		return err
+	})
+}
+
+func (d *Database) watch(pid uint32, finished <-chan struct{}) {
+	for {
+		// If this fails, the DDL waits a little longer.
+		_ = d.Use(0, func(ctx context.Context, conn *Conn) error {
+			_, err := conn.Exec(ctx, cancelIfBlocking, int32(pid), ApplicationName)
+			return err
+		})
+		select {
+		case <-finished:
+			return
+		case <-time.After(watchEvery):
+		}
+	}
+}

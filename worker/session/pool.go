@@ -1,0 +1,171 @@
+// Package session keeps the worker's connections to the cluster's databases.
+//
+// One pool serves all databases, so that the connections the worker holds follow
+// its load and not the number of databases.
+package session
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Conn is a session in one database.
+type Conn struct {
+	*pgx.Conn
+	// PID is its backend's process ID.
+	PID uint32
+
+	database  *Database
+	idleSince time.Time
+}
+
+// Pool holds the open sessions. It is safe for concurrent use.
+type Pool struct {
+	mu     sync.Mutex
+	server Server
+	limit  int
+	open   []*Conn
+	idle   []*Conn // longest idle first
+}
+
+// Configure says how to open sessions from now on, and beyond how many open
+// ones none is kept idle.
+func (p *Pool) Configure(server Server, limit int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.server, p.limit = server, limit
+}
+
+// PIDs lists the backends of all open sessions.
+func (p *Pool) PIDs() []int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	pids := make([]int, len(p.open))
+	for i, conn := range p.open {
+		pids[i] = int(conn.PID)
+	}
+	return pids
+}
+
+// Trim closes sessions that have been idle since before a time, while more than keep are open.
+func (p *Pool) Trim(keep int, before time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.trim(keep, before)
+}
+
+func (p *Pool) trim(keep int, before time.Time) {
+	for len(p.open) > keep && len(p.idle) > 0 && !p.idle[0].idleSince.After(before) {
+		p.discard(p.idle[0])
+	}
+}
+
+func (p *Pool) discard(conn *Conn) {
+	same := func(c *Conn) bool { return c == conn }
+	p.open, p.idle = slices.DeleteFunc(p.open, same), slices.DeleteFunc(p.idle, same)
+	go func() {
+		hangUp(conn.Conn)
+		conn.database.sessions.Done()
+	}()
+}
+
+// Database is the pool's way into one database.
+type Database struct {
+	pool     *Pool
+	name     string
+	ctx      context.Context // ends when the worker leaves the database
+	cancel   context.CancelFunc
+	sessions sync.WaitGroup // open, opening or closing
+}
+
+// Enter opens no session yet.
+func (p *Pool) Enter(name string) *Database {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Database{pool: p, name: name, ctx: ctx, cancel: cancel}
+}
+
+// Use lends a session to work: the one with the preferred PID if it is free,
+// since each backend caches its own plans. The context ends when Leave is called.
+func (d *Database) Use(preferred uint32, work func(context.Context, *Conn) error) error {
+	conn, err := d.acquire(preferred)
+	if err != nil {
+		return err
+	}
+	defer d.release(conn)
+	return work(d.ctx, conn)
+}
+
+func (d *Database) acquire(preferred uint32) (*Conn, error) {
+	conn, server, err := d.reserve(preferred)
+	if conn != nil || err != nil {
+		return conn, err
+	}
+	opened, err := server.dial(d.ctx, d.name)
+	if err != nil {
+		d.sessions.Done()
+		return nil, err
+	}
+	conn = &Conn{Conn: opened, PID: opened.PgConn().PID(), database: d}
+	d.pool.mu.Lock()
+	defer d.pool.mu.Unlock()
+	d.pool.open = append(d.pool.open, conn)
+	return conn, nil
+}
+
+// reserve takes an idle session, or else counts one that the caller is to open.
+func (d *Database) reserve(preferred uint32) (*Conn, Server, error) {
+	p := d.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := d.ctx.Err(); err != nil {
+		return nil, p.server, err
+	}
+	best := -1
+	for i, conn := range p.idle {
+		if conn.database == d && (best < 0 || p.idle[best].PID != preferred) {
+			best = i
+		}
+	}
+	if best < 0 {
+		d.sessions.Add(1)
+		return nil, p.server, nil
+	}
+	conn := p.idle[best]
+	p.idle = slices.Delete(p.idle, best, best+1)
+	return conn, p.server, nil
+}
+
+func (d *Database) release(conn *Conn) {
+	p := d.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if conn.IsClosed() || conn.PgConn().TxStatus() != 'I' || d.ctx.Err() != nil {
+		p.discard(conn)
+		return
+	}
+	conn.idleSince = time.Now()
+	p.idle = append(p.idle, conn)
+	p.trim(p.limit, conn.idleSince)
+}
+
+// CloseIdle closes the sessions that are not in use.
+func (d *Database) CloseIdle() {
+	d.pool.mu.Lock()
+	defer d.pool.mu.Unlock()
+	for _, conn := range slices.Clone(d.pool.idle) {
+		if conn.database == d {
+			d.pool.discard(conn)
+		}
+	}
+}
+
+// Leave cancels all work in the database and returns when its sessions have ended.
+func (d *Database) Leave() {
+	d.cancel()
+	d.CloseIdle()
+	d.sessions.Wait()
+}
