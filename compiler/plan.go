@@ -7,7 +7,7 @@ package compiler
 // through stores. Only the executor writes to tables.
 type Plan struct {
 	// Incremental is false when the query can only be recomputed. Reason then
-	// names the construct, and of the other fields only Key may be set.
+	// names the construct, and of the other fields only Key and Single may be set.
 	Incremental bool   `json:"incremental"`
 	Reason      string `json:"reason,omitempty"`
 	// Clock says that time is an input: Delta runs even when no source changed.
@@ -16,6 +16,8 @@ type Plan struct {
 	// unique. A row that goes and a row that comes with the same key make one
 	// UPDATE. When it is empty, the whole row is the key.
 	Key []int `json:"key,omitempty"`
+	// Single says that the query returns at most one row, which needs no key.
+	Single bool `json:"single,omitempty"`
 
 	Sources []Source `json:"sources,omitempty"`
 	Stores  []Store  `json:"stores,omitempty"`
@@ -63,9 +65,9 @@ type Column struct {
 type Table struct {
 	Name    string   `json:"name"`
 	Columns []Column `json:"columns"`
-	Key     []int    `json:"key"` // 1 to 32 columns, from 1
+	Key     []int    `json:"key"` // up to 32 columns, from 1; none if it has at most one row
 	Hash    Hash     `json:"hash"`
-	// Indexes holds the element lists of further B-tree indexes.
+	// Indexes holds further indexes, each as "USING method (elements)".
 	Indexes []string `json:"indexes,omitempty"`
 }
 

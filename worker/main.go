@@ -23,7 +23,8 @@ const (
 
 // questions are the commands that answer one request from a backend.
 var questions = map[string]func(*oneshot.Backend) error{
-	"model": model,
+	"compile": compile,
+	"model":   model,
 }
 
 func main() {

@@ -1,0 +1,139 @@
+package compiler
+
+import "fmt"
+
+// hasRunningState reports whether a built-in aggregate can take a value back out,
+// or tell when it cannot. A float sum can do neither: it forgets small terms.
+func hasRunningState(function string, argument Type) bool {
+	switch function {
+	case "count", "min", "max", "bool_and", "bool_or", "every":
+		return true
+	case "sum", "avg":
+		return argument.integer() || argument.is(oidNumeric, oidInterval, oidMoney)
+	case "variance", "var_samp", "var_pop":
+		return argument.integer()
+	}
+	return false
+}
+
+// accumulate adds the fields that a call needs, and returns its result as SQL over them.
+func (s *groupState) accumulate(c aggregateCall) string {
+	x := c.argument
+	switch c.function {
+	case "count":
+		count := s.rows
+		if x != nil {
+			count = s.count(x.String())
+		}
+		s.aliases[c.column] = count
+		return count.String()
+	case "min":
+		return s.extreme(c, "<=")
+	case "max":
+		return s.extreme(c, ">=")
+	}
+	n := s.count(x.String())
+	switch c.function {
+	case "bool_and", "every":
+		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s = %[1]s END", n, s.count("nullif("+x.String()+", false)"))
+	case "bool_or":
+		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s > 0 END", n, s.count("nullif("+x.String()+", false)"))
+	case "sum":
+		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s END", n, s.sum(x))
+	case "avg":
+		if x.typ.is(oidInterval) {
+			return fmt.Sprintf("CASE WHEN %s > 0 THEN %s / %[1]s::float8 END", n, s.sum(x))
+		}
+		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s::numeric / %[1]s END", n, s.sum(x))
+	}
+	return s.variance(x, n, c.function != "var_pop")
+}
+
+// additive is a field to which each change adds its weighted part.
+func (s *groupState) additive(typ Type, direct, total string) *column {
+	d := s.total(total)
+	return s.field(typ, direct, d, func(old string) string { return fmt.Sprintf("coalesce(%s + %s, %[1]s, %[2]s)", old, d) })
+}
+
+func (s *groupState) count(argument string) *column {
+	direct := "count(" + argument + ")"
+	return s.additive(bigintType, direct, "coalesce(sum("+s.partials.name(direct)+" * w), 0)::bigint")
+}
+
+func (s *groupState) sum(x *column) string {
+	direct := "sum(" + x.String() + ")"
+	p, typ := s.partials.name(direct), s.b.typeOf(sqlExpr(direct, x))
+	total := "sum(" + p + " * w)::" + typ.Name
+	switch {
+	case x.typ.is(oidInterval):
+		// The product goes through a float8, which holds 285 years of microseconds.
+		total = fmt.Sprintf("sum(CASE w WHEN 1 THEN %s ELSE %[1]s * w END)", p)
+		s.stale = append(s.stale, s.total(fmt.Sprintf("bool_or(w <> 1 AND abs(extract(hour FROM %s) * w) > 2e6)", p)))
+	case x.typ.is(oidNumeric):
+		// NaN and the infinities, which have no scale, absorb what is added to them.
+		s.stale = append(s.stale, s.total(fmt.Sprintf("bool_or(w < 0 AND %s IS NOT NULL AND scale(%[1]s) IS NULL)", p)))
+	}
+	sum := s.additive(typ, direct, total).String()
+	if x.typ.is(oidNumeric) && x.typ.Typmod < 0 {
+		return "round(" + sum + ", " + s.largestScale(x) + ")"
+	}
+	return sum
+}
+
+// largestScale returns the scale that the sum of the present values has. The field
+// is a histogram: its nth run of 12 digits, from the right, counts the values of scale n.
+func (s *groupState) largestScale(x *column) string {
+	scale, count := s.classes.name("scale("+x.String()+")"), s.partials.name("count("+x.String()+")")
+	histogram := s.additive(numericType, "", fmt.Sprintf("sum(('1e' || 12 * %s)::numeric * %s * w)", scale, count))
+	return fmt.Sprintf("coalesce((length(%s::text) - 1) / 12, 0)", histogram)
+}
+
+// variance is computed as in PostgreSQL's numeric_stddev_internal.
+func (s *groupState) variance(x, n *column, sample bool) string {
+	direct := fmt.Sprintf("sum(%s::numeric * %[1]s)", x)
+	squares := s.additive(numericType, direct, "sum("+s.partials.name(direct)+" * w)")
+	numerator := fmt.Sprintf("(%s * %s - %s::numeric * %[3]s)", n, squares, s.sum(x))
+	lost := 0
+	if sample {
+		lost = 1
+	}
+	return fmt.Sprintf("CASE WHEN %s <= %d THEN NULL WHEN %s = 0 THEN 0 ELSE %[3]s / (%[1]s::numeric * (%[1]s - %[2]d)) END", n, lost, numerator)
+}
+
+// extreme is min or max. It is lost when a value as extreme leaves, and none comes.
+func (s *groupState) extreme(c aggregateCall, atLeast string) string {
+	s.needsReal = true
+	p := s.partials.name(c.value.text)
+	came := s.total(c.function + "(" + p + ") FILTER (WHERE w > 0)")
+	left := s.total(c.function + "(" + p + ") FILTER (WHERE w < 0)")
+	extreme := s.field(c.column.typ, c.value.text, came, func(old string) string {
+		lost := fmt.Sprintf("%s %s %s AND (%s %[2]s %[3]s) IS NOT TRUE", left, atLeast, old, came)
+		merged := fmt.Sprintf("WHEN %s IS NULL OR %s %s %[1]s THEN %[2]s ELSE %[1]s END", old, came, atLeast)
+		if len(s.keys) > 0 {
+			s.stale = append(s.stale, lost)
+			s.b.lookup(s.input, s.keys.exprs())
+			return "CASE " + merged
+		}
+		// On its own, the planner takes it from the end of an index.
+		s.b.lookupRange(s.input, c.argument.expr())
+		return "CASE WHEN " + lost + " THEN (SELECT " + c.value.text + " FROM " + sub(s.b.now(s.input), "t") + ") " + merged
+	})
+	s.aliases[c.column] = extreme
+	return extreme.String()
+}
+
+// spelling sees to it that a group shows its keys as one of its present rows has
+// them, where 1.0 and 1.00 may meet. The field is the hash of the keys' image
+// while all the rows agree on it. Once they do not, any row that leaves may be the one shown.
+func (s *groupState) spelling(loose columns) {
+	s.needsReal = true
+	hash := call("row_hash", loose.names()...)
+	agreed := func(low, high string) string { return fmt.Sprintf("CASE WHEN %s = %s THEN %[1]s END", low, high) }
+	low, high := "min("+hash+")", "max("+hash+")"
+	initial := agreed(s.total("min("+s.partials.name(low)+")"), s.total("max("+s.partials.name(high)+")"))
+	s.field(bigintType, agreed(low, high), initial, func(old string) string {
+		merged := fmt.Sprintf("CASE WHEN o.%s IS NULL OR %s = %s THEN %[3]s END", s.rows, old, initial)
+		s.stale = append(s.stale, s.total("bool_or(w < 0)")+" AND "+merged+" IS NULL")
+		return merged
+	})
+}

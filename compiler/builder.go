@@ -1,0 +1,161 @@
+package compiler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A builder collects the steps of a plan.
+type builder struct {
+	*translator
+	plan    Plan
+	streams map[*node]*stream
+	sources map[sourceKey]*sourceStore
+	lookups map[lookupKey]bool
+	bytes   int
+}
+
+func build(t *translator, result relation) Plan {
+	b := &builder{
+		translator: t,
+		plan:       Plan{Incremental: true},
+		streams:    map[*node]*stream{},
+		sources:    map[sourceKey]*sourceStore{},
+		lookups:    map[lookupKey]bool{},
+	}
+	b.loadSources(result.node)
+
+	const label = "writing the stream table"
+	output := columns(result.columns()) // in the query's order, and perhaps with repeats
+	s := b.stream(result.node)
+	b.fill(label, "", selectFrom(output.names(), sub(s.now, "t")))
+	changes := s.changes.wrap(func(sql string) string { return selectFrom(output.names("w"), sub(sql, "t")) })
+	if changes.none() {
+		changes.sql = selectFrom(output.names("1::bigint"), sub(s.now, "t")) + " WHERE false"
+	}
+	st := b.newStore(output)
+	b.collect(label, st, changes)
+	b.step(Step{Op: Apply, Label: label, When: st.when(), Store: st.name})
+	return b.plan
+}
+
+// stream maintains a node that is not correlated, once.
+func (b *builder) stream(n *node) *stream {
+	if s, done := b.streams[n]; done {
+		return s
+	}
+	var s stream
+	if n.changing {
+		s = n.op.maintain(b, n)
+	}
+	if s.now == "" {
+		s.now = b.query(n)
+	}
+	b.streams[n] = &s
+	if n.consumers > 1 {
+		b.changes(n)
+	}
+	return &s
+}
+
+// now returns a SELECT of a node's present rows.
+func (b *builder) now(n *node) string {
+	if n.correlated() {
+		return b.query(n)
+	}
+	return b.stream(n).now
+}
+
+// query returns a SELECT that computes a node from its inputs' present rows.
+func (b *builder) query(n *node) string {
+	sql := n.op.query(n, func(i int) string { return b.now(n.inputs[i]) })
+	checkSize(len(sql))
+	return sql
+}
+
+func checkSize(bytes int) {
+	if bytes > maxPlanBytes {
+		refuse("a plan of more than %d MB", maxPlanBytes>>20)
+	}
+}
+
+func (b *builder) counted(step Step) Step {
+	for _, f := range step.SQL {
+		b.bytes += len(f.Text) + len(f.Undo) + len(f.Old)
+	}
+	checkSize(b.bytes)
+	return step
+}
+
+func (b *builder) step(step Step) { b.plan.Delta = append(b.plan.Delta, b.counted(step)) }
+
+func (b *builder) fill(label, table, sql string) {
+	step := Step{Op: Replace, Label: label, Table: table, SQL: []Fragment{{Text: sql}}}
+	b.plan.Fill = append(b.plan.Fill, b.counted(step))
+}
+
+// explain records how an operator is maintained, and returns the label for its steps.
+func (b *builder) explain(n *node, what string, how strategy) string {
+	label := label(n, what)
+	if line := label + ": " + string(how); !slices.Contains(b.plan.Explain, line) {
+		b.plan.Explain = append(b.plan.Explain, line)
+	}
+	return label
+}
+
+func label(n *node, what string) string { return strings.Join(n.subject(), " → ") + " " + what }
+
+// A strategy says in words how an operator is maintained.
+type strategy string
+
+// A store is a Store of some columns and a weight.
+type store struct {
+	name    string
+	columns columns
+}
+
+func (b *builder) newStore(cols columns) store {
+	name := fmt.Sprintf("delta_%d", len(b.plan.Stores)+1)
+	weight := Column{Name: "w", Type: oidInt8, Typmod: -1}
+	b.plan.Stores = append(b.plan.Stores, Store{Name: name, Columns: append(declare(cols), weight)})
+	return store{name: name, columns: cols}
+}
+
+// declare names stored columns by position, so that their names do not depend
+// on how many columns the sources have.
+func declare(cols columns) []Column {
+	if len(cols) > maxStoredColumns {
+		refuse("an intermediate result of more than %d columns", maxStoredColumns)
+	}
+	declared := make([]Column, len(cols))
+	for i, c := range cols {
+		declared[i] = Column{Name: storedName(i), Type: c.typ.OID, Typmod: c.typ.Typmod, Collation: c.typ.Collation}
+	}
+	return declared
+}
+
+func storedName(position int) string { return fmt.Sprintf("s%d", position+1) }
+
+func (s store) from(alias string) string { return renamed(s.name, alias, s.columns.names("w")) }
+func (s store) when() []string           { return []string{s.name} }
+
+func (s store) delta() delta {
+	return delta{sql: selectFrom(s.columns.names("w"), s.from("t")), when: s.when(), store: s.name}
+}
+
+// netted is delta, for a store that has been netted.
+func (s store) netted() delta {
+	d := s.delta()
+	d.real = true
+	return d
+}
+
+// selectInto appends the rows of sql to a store, if one of the stores in when has rows.
+func (b *builder) selectInto(label string, into store, when []string, sql string) {
+	b.step(Step{Op: Select, Label: label, When: when, Store: into.name, SQL: []Fragment{{Text: sql}}})
+}
+
+func (b *builder) net(label string, s store) {
+	b.step(Step{Op: Net, Label: label, When: s.when(), Store: s.name})
+}

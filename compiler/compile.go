@@ -1,0 +1,62 @@
+package compiler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Compile returns the plan for a defining query. Its only error is a
+// *LimitError: whatever else goes wrong gives a plan that is not incremental.
+func Compile(request Request, describe Describer) (plan Plan, err error) {
+	var key []int
+	var single bool
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *LimitError:
+			plan, err = Plan{}, cause
+		case refusal:
+			plan = Plan{Reason: cmp.Or(request.Unseen, string(cause)), Key: key, Single: single}
+		default:
+			plan = Plan{Reason: fmt.Sprintf("%s: %v", internalError, cause)}
+		}
+	}()
+
+	t := newTranslator(request, describe)
+	t.checkLimits()
+	result := t.view(&request.Views[0])
+	t.check(result)
+	key, single = outputKey(result), identifies(result.node, nil)
+	if request.Unseen != "" {
+		refuse("%s", request.Unseen)
+	}
+	if request.UsesClock && !t.sawClock {
+		refuse("the current time is read by a function other than now()")
+	}
+	prune(result.node, setOf(result.columns()...))
+	plan = build(t, result)
+	plan.Key, plan.Single = key, single
+	return plan, nil
+}
+
+const internalError = "internal error in the compiler"
+
+// A refusal is why a query cannot be maintained. It travels as a panic, which
+// Compile recovers.
+type refusal string
+
+func refuse(format string, args ...any) {
+	panic(refusal(fmt.Sprintf(format, args...)))
+}
+
+// check compares a translation with what PostgreSQL knows about the query.
+func (t *translator) check(result relation) {
+	sameType := func(c *column, want Type) bool { return c.typ.OID == want.OID }
+	if !slices.EqualFunc(result.columns(), t.request.Output, sameType) {
+		panic("the output columns have other types than the query's")
+	}
+	if result.node.correlated() {
+		panic("a column is read where it is not in scope")
+	}
+}

@@ -1,0 +1,148 @@
+package compiler
+
+import (
+	"fmt"
+	"slices"
+)
+
+// groupState builds the side table of an aggregate, and the steps that maintain it.
+//
+// Changes are aggregated twice. First come partials: ordinary aggregates over the
+// rows that share keys, weight and classes. Then come totals over a group's
+// partials, which take the weights into account. So no row is multiplied by its weight.
+type groupState struct {
+	b     *builder
+	input *node
+	keys  columns
+
+	classes, partials, totals namedList
+	fields                    []field
+	// rows is the field that counts a group's rows.
+	rows *column
+	// stale lists the conditions under which a group must be computed again.
+	stale []string
+	// needsReal says that a row that was never there would not cancel.
+	needsReal bool
+	aliases   map[*column]*column
+}
+
+// A field is a column of the state. Its SQL reads a total d1 as d.d1, and the
+// old state as o.
+type field struct {
+	column *column
+	// direct computes it from the group's rows, if that needs no classes.
+	direct string
+	// initial computes it from the totals of all the group's rows.
+	initial string
+	// merged computes it from the old state, perhaps NULL, and the totals of the changes.
+	merged string
+}
+
+// A namedList gives names to expressions, one to each text.
+type namedList struct {
+	prefix string
+	texts  []string
+}
+
+func (l *namedList) name(text string) string {
+	if !slices.Contains(l.texts, text) {
+		l.texts = append(l.texts, text)
+	}
+	return fmt.Sprintf("%s%d", l.prefix, slices.Index(l.texts, text)+1)
+}
+
+func (l *namedList) targets() []string {
+	return each(l.texts, func(text string) string { return text + " AS " + l.name(text) })
+}
+
+func newGroupState(b *builder, input *node, keys columns) *groupState {
+	s := &groupState{
+		b: b, input: input, keys: keys, aliases: map[*column]*column{},
+		classes: namedList{prefix: "g"}, partials: namedList{prefix: "p"}, totals: namedList{prefix: "d"},
+	}
+	s.rows = s.count("*")
+	if loose := keys.loose(); len(loose) > 0 {
+		s.spelling(loose)
+	}
+	return s
+}
+
+func (s *groupState) total(text string) string { return "d." + s.totals.name(text) }
+
+// field adds a field, unless there is one like it. merge is given its old value.
+func (s *groupState) field(typ Type, direct, initial string, merge func(old string) string) *column {
+	if i := slices.IndexFunc(s.fields, func(f field) bool { return f.initial == initial }); i >= 0 {
+		return s.fields[i].column
+	}
+	c := s.b.newColumn(typ)
+	s.fields = append(s.fields, field{c, direct, initial, merge("o." + c.String())})
+	return c
+}
+
+func (s *groupState) columns() columns {
+	return s.keys.with(each(s.fields, func(f field) *column { return f.column })...)
+}
+
+// summed selects the totals of weighted rows, for each group.
+func (s *groupState) summed(rows string) string {
+	partials := selectFrom(slices.Concat(s.keys.names("w"), s.classes.targets(), s.partials.targets()), sub(rows, "t")) +
+		groupBy(append(s.keys.names("w"), s.classes.texts...))
+	return selectFrom(s.keys.names(s.totals.targets()...), sub(partials, "p")) + groupBy(s.keys.names())
+}
+
+// computed selects the state of the groups of some rows.
+func (s *groupState) computed(rows string, more ...string) string {
+	if len(s.classes.texts) == 0 {
+		targets := s.keys.names(each(s.fields, func(f field) string { return f.direct })...)
+		return selectFrom(append(targets, more...), sub(rows, "t")) + groupBy(s.keys.names())
+	}
+	weighted := selectFrom(s.input.kept.names("1::bigint AS w"), sub(rows, "t"))
+	targets := s.keys.names(each(s.fields, func(f field) string { return f.initial })...)
+	return selectFrom(append(targets, more...), sub(s.summed(weighted), "d"))
+}
+
+func (s *groupState) maintain(label string) (*sideTable, store) {
+	b, cols := s.b, s.columns()
+	var input delta
+	if s.needsReal {
+		input = b.realChanges(s.input)
+	} else {
+		input = b.changes(s.input)
+	}
+	table := b.newTable(label, cols, s.keys, true, s.computed(b.now(s.input)))
+
+	changes := b.newStore(cols)
+	b.selectInto(label, changes, input.when, s.merged(table, input.sql))
+	if len(s.stale) > 0 {
+		stale := b.newStore(s.keys)
+		b.selectInto(label, stale, changes.when(), selectFrom(s.keys.names("1::bigint"), changes.from("t"))+where("w = 0"))
+		b.selectInto(label, changes, stale.when(), s.computed(b.rowsWithKeys(s.input, s.keys, stale), "1::bigint"))
+	}
+	b.apply(label, changes, table)
+	return table, changes
+}
+
+// merged selects the old state of each touched group with weight −1, and the new
+// with weight 1, or with weight 0 if the group is stale.
+func (s *groupState) merged(table *sideTable, changes string) string {
+	var both, picked []string
+	add := func(c *column, merged string) {
+		both = append(both, fmt.Sprintf("o.%s AS old_%[1]s, %s AS new_%[1]s", c, merged))
+		picked = append(picked, fmt.Sprintf("CASE WHEN w < 0 THEN old_%s ELSE new_%[1]s END", c))
+	}
+	for _, k := range s.keys {
+		add(k, fmt.Sprintf("CASE WHEN o.%s IS NULL THEN d.%s ELSE o.%[2]s END", s.rows, k))
+	}
+	for _, f := range s.fields {
+		add(f.column, f.merged)
+	}
+	// OFFSET 0 keeps the planner from repeating the work under it.
+	joined := sub(s.summed(changes+" OFFSET 0"), "d") + " LEFT JOIN " + table.from("o") + " ON " + and(sameKeys(s.keys, "o", "d")...)
+	groups := selectFrom(append(both, or(s.stale...)+" AS stale"), joined) + " OFFSET 0"
+
+	sql := selectFrom(append(picked, "CASE WHEN w > 0 AND stale THEN 0 ELSE w END"), sub(groups, "m")+", (VALUES (-1::bigint), (1)) side(w)")
+	if len(s.keys) == 0 {
+		return sql
+	}
+	return sql + where(fmt.Sprintf("CASE WHEN w < 0 THEN old_%s ELSE new_%[1]s END <> 0", s.rows))
+}

@@ -1,0 +1,94 @@
+package compiler
+
+import (
+	"fmt"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/proto"
+)
+
+// The limits on a defining query, with its views expanded.
+const (
+	maxSourceReferences = 64
+	maxNesting          = 100
+)
+
+// Past these bounds a query is accepted, but only recomputed.
+const (
+	maxOperators     = 5000
+	maxGroupingSets  = 64
+	maxPlanBytes     = 16 << 20
+	maxParentheses   = 1000
+	maxStoredColumns = 1500
+)
+
+// LimitError says that a query is past one of the documented limits.
+type LimitError struct {
+	// Code is the SQLSTATE.
+	Code    string
+	Message string
+	Hint    string
+}
+
+func (e *LimitError) Error() string { return e.Message }
+
+// extent is the size of a query.
+type extent struct{ references, depth int }
+
+// checkLimits measures each view once, however often it is used.
+func (t *translator) checkLimits() {
+	t.measure(t.parsed(&t.request.Views[0]), map[*View]extent{})
+}
+
+func (t *translator) measure(query *pg.SelectStmt, views map[*View]extent) extent {
+	var total extent
+	add := func(part extent) {
+		total.references += part.references
+		total.depth = max(total.depth, part.depth)
+	}
+	walk(query, func(m proto.Message) bool {
+		switch m := m.(type) {
+		case *pg.Node:
+			// The arms of a set operation are not Nodes, so they count as one level.
+			if inner := m.GetSelectStmt(); inner != nil {
+				add(t.measure(inner, views))
+				return false
+			}
+		case *pg.RangeVar:
+			add(t.measureName(m, views))
+		}
+		return true
+	})
+	total.depth++
+	total.check()
+	return total
+}
+
+func (t *translator) measureName(name *pg.RangeVar, views map[*View]extent) extent {
+	view := t.findView(name)
+	if view == nil {
+		if t.findTable(name) == nil {
+			return extent{}
+		}
+		return extent{references: 1}
+	}
+	size, known := views[view]
+	if !known {
+		views[view] = extent{depth: maxNesting} // what a view that contains itself finds
+		size = t.measure(t.parsed(view), views)
+		views[view] = size
+	}
+	return size
+}
+
+func (e extent) check() {
+	const hint = "Split the query into stream tables that read each other."
+	if e.references > maxSourceReferences {
+		message := fmt.Sprintf("a defining query can have at most %d source references", maxSourceReferences)
+		panic(&LimitError{Code: "54000", Message: message, Hint: hint})
+	}
+	if e.depth > maxNesting {
+		message := fmt.Sprintf("a defining query can have at most %d levels of nesting", maxNesting)
+		panic(&LimitError{Code: "54001", Message: message, Hint: hint})
+	}
+}

@@ -1,0 +1,102 @@
+package compiler
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A node is an operator with its inputs. A CTE that is read twice is one node
+// with two consumers.
+type node struct {
+	id     int
+	op     operator
+	inputs []*node
+	// columns is all it can output, and kept the part that something reads.
+	columns, kept columns
+	// free is what it reads from an enclosing query.
+	free columns
+	// notNull is the part of columns known never to be NULL.
+	notNull columns
+	// changing is false when no source or clock is under it.
+	changing  bool
+	consumers int
+}
+
+// An operator is a rule of relational algebra, and of its maintenance.
+type operator interface {
+	// reads returns the columns that it needs, beyond the kept ones that it passes on.
+	reads(n *node) columns
+	// query returns a SELECT of the kept columns, given one for each input.
+	query(n *node, input func(int) string) string
+	// maintain adds the steps that derive its changes. It is called only on a
+	// node that is changing and not correlated.
+	maintain(b *builder, n *node) stream
+}
+
+func (n *node) correlated() bool { return len(n.free) > 0 }
+
+// node adds an operator to the graph.
+func (t *translator) node(op operator, outputs columns, inputs ...*node) *node {
+	if t.nodes++; t.nodes > maxOperators {
+		refuse("a query of more than %d operators", maxOperators)
+	}
+	n := &node{id: t.nodes, op: op, inputs: inputs, columns: outputs, kept: outputs}
+	n.free = op.reads(n)
+	for _, input := range inputs {
+		n.free = n.free.with(input.free...)
+		n.notNull = n.notNull.with(input.notNull.shared(outputs)...)
+		n.changing = n.changing || input.changing
+	}
+	n.free = n.free.without(columnsOf(inputs...))
+	return n
+}
+
+func columnsOf(nodes ...*node) columns {
+	return setOf(slices.Concat(each(nodes, func(n *node) columns { return n.columns })...)...)
+}
+
+// graph lists the nodes under root, each before its inputs.
+func graph(root *node) []*node {
+	nodes, seen := []*node{root}, map[*node]bool{}
+	for i := 0; i < len(nodes); i++ {
+		for _, input := range nodes[i].inputs {
+			if !seen[input] {
+				seen[input] = true
+				nodes = append(nodes, input)
+			}
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(b.id, a.id) })
+	return nodes
+}
+
+// prune narrows every node to the columns that are read, so that a change to
+// any other is neither captured nor carried.
+func prune(root *node, wanted columns) {
+	nodes := graph(root)
+	for _, n := range nodes {
+		n.kept = nil
+	}
+	root.kept = wanted
+	for _, n := range nodes {
+		needed := n.kept.with(n.op.reads(n)...)
+		for _, input := range n.inputs {
+			input.kept = input.kept.with(needed.shared(input.columns)...)
+			input.consumers++
+		}
+	}
+}
+
+// subject names the tables under a node, for users.
+func (n *node) subject() []string {
+	var names []string
+	for _, under := range slices.Backward(graph(n)) {
+		if s, ok := under.op.(*scan); ok && !slices.Contains(names, s.table.Name) {
+			names = append(names, s.table.Name)
+		}
+	}
+	if len(names) == 0 {
+		return []string{"constants"}
+	}
+	return names
+}

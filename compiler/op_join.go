@@ -1,0 +1,76 @@
+package compiler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// join is an inner join of any number of inputs. It is linear in each, so
+//
+//	Δ(A ⋈ B) = ΔA ⋈ B + A ⋈ ΔB − ΔA ⋈ ΔB
+//
+// over the new A and B, and likewise for more. The executor expands the terms,
+// and skips those of the inputs that did not change. When several did, a term may
+// pair an old row with a new one. Such pairs cancel, but only once netted.
+type join struct {
+	conditions []expr
+	// hints follow from the conditions, in a form that an index can serve.
+	hints []expr
+}
+
+const bilinear strategy = "joins each input's changes to the other inputs"
+
+func (t *translator) join(inputs []*node, conditions ...expr) *node {
+	switch len(inputs) {
+	case 0:
+		return t.filter(t.unit(), conditions...)
+	case 1:
+		return t.filter(inputs[0], conditions...)
+	}
+	return t.node(&join{conditions: conditions}, columnsOf(inputs...), inputs...)
+}
+
+func (j *join) reads(*node) columns { return usesOf(j.conditions) }
+
+func (j *join) query(n *node, input func(int) string) string {
+	items := make([]string, len(n.inputs))
+	for i := range items {
+		items[i] = sub(input(i), fmt.Sprintf("t%d", i+1))
+	}
+	return selectFrom(n.kept.names(), list(items...)) + where(texts(j.conditions)...)
+}
+
+func (j *join) maintain(b *builder, n *node) stream {
+	conditions := slices.Concat(j.conditions, j.hints)
+	p := &product{}
+	var weights []string
+	for i, input := range n.inputs {
+		alias, separator := fmt.Sprintf("t%d", i+1), ", "
+		if i == 0 {
+			separator = ""
+		}
+		changes := b.watchedChanges(input)
+		if changes.none() {
+			p.fragments = append(p.fragments, Fragment{Text: separator + sub(b.now(input), alias)})
+			continue
+		}
+		now := selectFrom(input.kept.names("1::bigint AS w"), sub(b.now(input), "t"))
+		undo := changes.reweigh(input.kept.names("-w AS w")).sql
+		p.inputs = append(p.inputs, changes.when[0])
+		p.fragments = append(p.fragments, Fragment{
+			Input: len(p.inputs),
+			Text:  separator + sub(now, alias),
+			Undo:  separator + sub(undo, alias),
+			Old:   separator + sub(unionAll(now, undo), alias),
+		})
+		weights = append(weights, alias+".w")
+	}
+	p.label = b.explain(n, "join", bilinear)
+	b.lookupAcross(n.inputs, conditions)
+
+	sql := selectFrom(n.kept.names("-("+strings.Join(weights, " * ")+") AS w"), productMark) + where(texts(conditions)...)
+	return stream{changes: delta{sql: sql, product: p}}
+}
+
+func (j *join) restricts(int) []expr { return j.conditions }

@@ -1,0 +1,166 @@
+package compiler
+
+import "slices"
+
+// lateral joins each left row to a right side that reads it.
+//
+// If the right side reads no source, as with unnest(), that is linear. Otherwise
+// the left side is the distinct values of the parameters, and the result is
+// recomputed by key: for the values that come or go, and for those to which a
+// change under the right side could matter.
+type lateral struct{ outer bool }
+
+const (
+	expanded strategy = "is evaluated for the changed rows"
+	memoized strategy = "is kept for each value of its parameters, and evaluated again for those that a change touches"
+)
+
+// dependent joins left to a right side that may read its columns. If outer, a
+// left row for which the right side is empty is padded with NULLs.
+func (t *translator) dependent(left, right *node, outer bool) *node {
+	parameters := right.free.shared(left.columns)
+	if len(parameters) == 0 && !outer {
+		return t.join([]*node{left, right})
+	}
+	if len(parameters) == 0 {
+		return t.outerjoin(left, right, nil, false)
+	}
+	if !right.changing || left.correlated() || !right.free.within(left.columns) {
+		return t.lateral(left, right, outer)
+	}
+
+	// 1.0 and 1.00 are one group, but may give different results.
+	if loose := parameters.loose(); len(loose) > 0 {
+		image := t.newColumn(byteaType)
+		left = t.extend(left, definition{image, sqlExpr(call("row_image", loose.names()...), loose...)})
+		left.notNull = left.notNull.with(image)
+		parameters = parameters.with(image)
+	}
+	memo := t.lateral(t.distinct(left, parameters), right, outer)
+	copies := each(parameters, func(p *column) definition { return definition{t.newColumn(p.typ), p.expr()} })
+	memo = t.only(memo, right.columns, copies...)
+	return t.node(joinOnParameters(copies, left.notNull), columnsOf(left, memo), left, memo)
+}
+
+func (t *translator) lateral(left, right *node, outer bool) *node {
+	n := t.node(&lateral{outer}, columnsOf(left, right), left, right)
+	if outer {
+		n.notNull = left.notNull
+	}
+	return n
+}
+
+// joinOnParameters joins rows to the results for their parameters, NULL or not.
+func joinOnParameters(copies []definition, notNull columns) *join {
+	j := &join{}
+	for _, d := range copies {
+		p, c := d.value.column(), d.column
+		test := compare(p.expr(), p.typ.Equals, c.expr())
+		if notNull.has(p) {
+			test.text = p.typ.equal(p.String(), c.String())
+			j.conditions = append(j.conditions, test)
+			continue
+		}
+		// The CASE keeps the planner from counting this test and the hash as two.
+		test.text = p.typ.alike(p.String(), c.String())
+		j.conditions = append(j.conditions, test.around("CASE WHEN ", " THEN true END"))
+		j.hints = append(j.hints, test)
+	}
+	ours := hashedPart(each(copies, func(d definition) *column { return d.value.column() }))
+	if theirs := hashedPart(defined(copies)); len(j.hints) > 0 && len(ours) > 0 {
+		sameHash := call("key_hash", ours.names()...) + " = " + call("key_hash", theirs.names()...)
+		j.conditions = append(j.conditions, sqlExpr(sameHash, ours.with(theirs...)...))
+	}
+	return j
+}
+
+func (*lateral) reads(n *node) columns { return n.inputs[1].free }
+
+func (l *lateral) over(n *node, left, right string, more ...string) string {
+	kind := " JOIN LATERAL "
+	if l.outer {
+		kind = " LEFT" + kind
+	}
+	return selectFrom(n.kept.names(more...), sub(left, "l")+kind+sub(right, "r")+" ON true")
+}
+
+func (l *lateral) query(n *node, input func(int) string) string { return l.over(n, input(0), input(1)) }
+
+func (l *lateral) maintain(b *builder, n *node) stream {
+	left, right := n.inputs[0], n.inputs[1]
+	if !right.changing {
+		s := b.linear(n, true, func(input string) string { return l.over(n, input, b.now(right), "w") })
+		b.explain(n, "lateral expression", expanded)
+		return s
+	}
+	keys := left.columns
+	touched := []delta{b.nettedChanges(left).reweigh(keys.names())}
+	for _, p := range probes(right, keys) {
+		touched = append(touched, b.touchedBy(p, left))
+	}
+	label := b.explain(n, "correlated subquery", memoized)
+	return b.recompute(n, recomputation{label: label, keys: keys, touched: sum(touched...)})
+}
+
+// A probe is an uncorrelated part of a correlated subquery. A row of it can
+// matter only to parameters with which it meets the conditions.
+type probe struct {
+	part       *node
+	conditions []expr
+}
+
+// A restrictor is an operator that ignores the rows of an input that fail some conditions.
+type restrictor interface {
+	restricts(input int) []expr
+}
+
+func probes(root *node, parameters columns) []probe {
+	var found []probe
+	for _, n := range correlatedPart(root) {
+		for i, input := range operands(n) {
+			if input.correlated() || !input.changing {
+				continue
+			}
+			p := probe{part: input}
+			if r, ok := n.op.(restrictor); ok {
+				known := input.columns.with(parameters...)
+				p.conditions, _ = split(r.restricts(i), func(e expr) bool { return e.uses.within(known) })
+			}
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+// correlatedPart lists the nodes that are evaluated anew for each value of the parameters.
+func correlatedPart(root *node) []*node {
+	nodes := []*node{root}
+	for i := 0; i < len(nodes); i++ {
+		for _, input := range operands(nodes[i]) {
+			if input.correlated() && !slices.Contains(nodes, input) {
+				nodes = append(nodes, input)
+			}
+		}
+	}
+	return nodes
+}
+
+// operands returns the inputs that a node's query reads. The rest only serve its maintenance.
+func operands(n *node) []*node {
+	switch n.op.(type) {
+	case *antijoin, *outerjoin:
+		return n.inputs[:2]
+	}
+	return n.inputs
+}
+
+// touchedBy selects the parameters to which a probe's changes could matter.
+func (b *builder) touchedBy(p probe, parameters *node) delta {
+	changes := b.nettedChanges(p.part)
+	b.lookup(p.part, lookupKeys(p.part, p.conditions))
+	b.lookup(parameters, lookupKeys(parameters, p.conditions))
+	return changes.wrap(func(sql string) string {
+		matches := exists(sub(sql, "r"), texts(p.conditions)...)
+		return selectFrom(parameters.columns.names(), sub(b.now(parameters), "l")) + where(matches)
+	})
+}

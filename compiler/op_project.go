@@ -1,0 +1,98 @@
+package compiler
+
+import "slices"
+
+// project adds computed columns to its input's. It is linear, also when an
+// expression returns a set: each row it makes has the weight of the row it came from.
+type project struct{ definitions []definition }
+
+type definition struct {
+	column *column
+	value  expr
+}
+
+// extend adds columns to a node.
+func (t *translator) extend(input *node, definitions ...definition) *node {
+	if len(definitions) == 0 {
+		return input
+	}
+	return t.node(&project{definitions: definitions}, input.columns.with(defined(definitions)...), input)
+}
+
+// only replaces a node's columns.
+func (t *translator) only(input *node, passed columns, definitions ...definition) *node {
+	n := t.node(&project{definitions: definitions}, passed.with(defined(definitions)...), input)
+	for _, d := range definitions {
+		if c := d.value.column(); c != nil && input.notNull.has(c) {
+			n.notNull = n.notNull.with(d.column)
+		}
+	}
+	return n
+}
+
+// copyOf gives a node's columns other names, so that it can be read twice in one scope.
+func (t *translator) copyOf(input *node, cols []*column) (*node, []*column) {
+	definitions := each(cols, func(c *column) definition { return definition{t.newColumn(c.typ), c.expr()} })
+	return t.only(input, nil, definitions...), defined(definitions)
+}
+
+// compute returns a column for each expression, adding to a node those it lacks.
+func (t *translator) compute(input *node, values ...expr) (*node, []*column) {
+	isNew := func(e expr) bool { return e.column() == nil || !input.columns.has(e.column()) }
+	missing, _ := split(values, isNew)
+	types := t.typesOf(missing...)
+
+	var definitions []definition
+	byText := map[string]*column{}
+	for i, e := range missing {
+		if byText[e.text] == nil {
+			byText[e.text] = t.newColumn(types[i])
+			definitions = append(definitions, definition{byText[e.text], e})
+		}
+	}
+	return t.extend(input, definitions...), each(values, func(e expr) *column {
+		if isNew(e) {
+			return byText[e.text]
+		}
+		return e.column()
+	})
+}
+
+func defined(definitions []definition) []*column {
+	return each(definitions, func(d definition) *column { return d.column })
+}
+
+// valueOf returns the expression that defines a column, or else the column.
+func (p *project) valueOf(c *column) expr {
+	if i := slices.IndexFunc(p.definitions, func(d definition) bool { return d.column == c }); i >= 0 {
+		return p.definitions[i].value
+	}
+	return c.expr()
+}
+
+// expanding returns the columns defined by sets. They count even if nothing reads them.
+func (p *project) expanding() []*column {
+	sets, _ := split(p.definitions, func(d definition) bool { return d.value.expands })
+	return defined(sets)
+}
+
+func (p *project) computed(n *node) columns { return n.kept.with(p.expanding()...) }
+
+func (p *project) reads(n *node) columns { return usesOf(each(p.computed(n), p.valueOf)) }
+
+func (p *project) over(n *node, input string, more ...string) string {
+	targets := each(p.computed(n), func(c *column) string {
+		if value := p.valueOf(c); value.column() != c {
+			return value.text + " AS " + c.String()
+		}
+		return c.String()
+	})
+	return selectFrom(append(targets, more...), sub(input, "t"))
+}
+
+func (p *project) query(n *node, input func(int) string) string { return p.over(n, input(0)) }
+
+func (p *project) maintain(b *builder, n *node) stream {
+	mayFail := anyMayFail(each(p.computed(n), p.valueOf))
+	return b.linear(n, mayFail, func(input string) string { return p.over(n, input, "w") })
+}

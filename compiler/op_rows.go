@@ -1,0 +1,36 @@
+package compiler
+
+// rows is a SELECT that reads no source: VALUES, a function in FROM, or the clock.
+//
+// Only the clock changes. It is an input of one row, which a side table keeps
+// as of the last refresh, so that its change is the old time out and the new in.
+type rows struct {
+	sql  string
+	uses columns
+}
+
+const ticking strategy = "is an input of one row, which changes at every refresh"
+
+// unit is one row of no columns.
+func (t *translator) unit() *node { return t.node(&rows{sql: "SELECT"}, nil) }
+
+// clock is one row with the value of an expression such as now().
+func (t *translator) clock(text string) *node {
+	t.sawClock = true
+	n := t.node(&rows{sql: "SELECT " + text}, columns{t.newColumn(t.typeOf(sqlExpr(text)))})
+	n.changing = true
+	return n
+}
+
+func (r *rows) reads(*node) columns { return r.uses }
+
+func (r *rows) query(n *node, _ func(int) string) string {
+	return selectFrom(n.kept.names(), renamed("("+r.sql+")", "t", n.columns.names()))
+}
+
+func (*rows) maintain(b *builder, n *node) stream {
+	const label = "the clock"
+	b.plan.Clock = true
+	b.plan.Explain = append(b.plan.Explain, label+": "+string(ticking))
+	return b.recompute(n, recomputation{label: label, always: true})
+}

@@ -1,0 +1,92 @@
+package compiler
+
+import "slices"
+
+// scan reads a source. Its changes are what the executor captured.
+type scan struct {
+	table   *Relation
+	inherit bool
+}
+
+const captured strategy = "reads its captured changes"
+
+func (t *translator) scan(table *Relation, inherit bool) *node {
+	cols := columns(each(table.Columns, func(a Attribute) *column { return t.newColumn(a.Type) }))
+	s := &scan{table: table, inherit: inherit}
+	n := t.node(s, cols)
+	n.changing = true
+	n.notNull = s.constrained(n, func(a Attribute) bool { return a.NotNull })
+	return n
+}
+
+func (s *scan) position(n *node, c *column) int        { return c.id - n.columns[0].id }
+func (s *scan) attribute(n *node, c *column) Attribute { return s.table.Columns[s.position(n, c)] }
+
+// constrained returns the columns under a constraint that binds every row read.
+func (s *scan) constrained(n *node, constraint func(Attribute) bool) columns {
+	if s.inherit && s.table.Inherited {
+		return nil
+	}
+	return n.columns.filter(func(c *column) bool { return constraint(s.attribute(n, c)) })
+}
+
+func (s *scan) primaryKey(n *node) columns {
+	return s.constrained(n, func(a Attribute) bool { return a.Primary })
+}
+
+func (*scan) reads(*node) columns { return nil }
+
+func (s *scan) query(n *node, _ func(int) string) string {
+	name := quote(s.table.Schema) + "." + quote(s.table.Name)
+	if !s.inherit {
+		name = "ONLY " + name
+	}
+	targets := each(n.kept, func(c *column) string { return "t." + s.attribute(n, c).Quoted + " AS " + c.String() })
+	return selectFrom(targets, name+" t")
+}
+
+func (s *scan) maintain(b *builder, n *node) stream {
+	b.explain(n, "scan", captured)
+	source := b.sources[sourceKey{s.table, s.inherit}]
+	targets := each(n.kept, func(c *column) string {
+		return storedName(slices.Index(source.positions, s.position(n, c))) + " AS " + c.String()
+	})
+	return stream{changes: delta{sql: selectFrom(append(targets, "w"), source.name), when: []string{source.name}, real: true}}
+}
+
+type sourceKey struct {
+	table   *Relation
+	inherit bool
+}
+
+// A sourceStore holds one table's changes, for all the scans of it.
+type sourceStore struct {
+	name      string
+	positions []int
+}
+
+func (b *builder) loadSources(root *node) {
+	var order []sourceKey
+	for _, n := range slices.Backward(graph(root)) {
+		s, ok := n.op.(*scan)
+		if !ok {
+			continue
+		}
+		key := sourceKey{s.table, s.inherit}
+		if b.sources[key] == nil {
+			b.sources[key] = &sourceStore{}
+			order = append(order, key)
+		}
+		for _, c := range n.kept {
+			b.sources[key].positions = append(b.sources[key].positions, s.position(n, c))
+		}
+	}
+	for _, key := range order {
+		source := b.sources[key]
+		source.positions = slices.Compact(slices.Sorted(slices.Values(source.positions)))
+		attributes := each(source.positions, func(i int) Attribute { return key.table.Columns[i] })
+		source.name = b.newStore(each(attributes, func(a Attribute) *column { return b.newColumn(a.Type) })).name
+		names := each(attributes, func(a Attribute) string { return a.Name })
+		b.plan.Sources = append(b.plan.Sources, Source{Relation: key.table.OID, Inherit: key.inherit, Columns: names, Store: source.name})
+	}
+}

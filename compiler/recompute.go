@@ -1,0 +1,73 @@
+package compiler
+
+// A recomputation maintains an operator f whose output for one key depends only
+// on the input rows with that key. If K is the set of keys that a refresh touches,
+//
+//	Δf = f(the new input rows with a key in K) − (the old output rows with a key in K).
+//
+// The old rows come from a side table and are never computed again, so f may
+// break ties, or round, differently each time.
+type recomputation struct {
+	label string
+	keys  columns
+	// touched selects rows that have the keys in K, and perhaps others.
+	touched delta
+	// always recomputes at every refresh. There are then no keys.
+	always bool
+	// stored is what else the side table must hold, beyond the kept columns.
+	stored columns
+	// needed, if set, narrows touched, given the side table.
+	needed func(*sideTable) string
+}
+
+func (b *builder) recompute(n *node, r recomputation) stream {
+	n.kept = n.kept.with(r.keys...).with(r.stored...)
+	cols, targets := n.kept, n.kept.names()
+	if len(cols) == 0 { // a table needs a column
+		cols = columns{b.newColumn(boolType)}
+		targets = []string{"true"}
+	}
+	table := b.newTable(r.label, cols, r.keys, identifies(n, r.keys), selectFrom(targets, sub(b.query(n), "t")))
+
+	oldRows, newRows := selectFrom(cols.names("-1::bigint"), table.from("t")), b.query(n)
+	var when []string
+	if !r.always {
+		touched := b.touchedKeys(r, table)
+		when = touched.when()
+		if len(r.keys) > 0 {
+			oldRows += where(exists(touched.from("k"), sameKeys(r.keys, "t", "k")...))
+			newRows = b.queryForKeys(n, r.keys, touched)
+		}
+	}
+	changes := b.newStore(cols)
+	b.selectInto(r.label, changes, when, unionAll(oldRows, selectFrom(append(targets, "1::bigint"), sub(newRows, "t"))))
+	b.net(r.label, changes)
+	b.apply(r.label, changes, table)
+	return stream{now: selectFrom(n.kept.names(), table.from("t")), changes: changes.netted(), table: table}
+}
+
+func (b *builder) touchedKeys(r recomputation, table *sideTable) store {
+	touched, sql := b.newStore(r.keys), r.touched.sql
+	if r.needed != nil {
+		sql = r.needed(table)
+	}
+	b.selectInto(r.label, touched, r.touched.when, keysOf(r.keys, sql))
+	return touched
+}
+
+// queryForKeys is query, with the first input narrowed to the touched keys.
+func (b *builder) queryForKeys(n *node, keys columns, touched store) string {
+	return n.op.query(n, func(i int) string {
+		if i == 0 {
+			return b.rowsWithKeys(n.inputs[0], keys, touched)
+		}
+		return b.now(n.inputs[i])
+	})
+}
+
+// recomputeByKey maintains an operator with one input, partitioned by keys.
+func (b *builder) recomputeByKey(n *node, label string, keys columns) stream {
+	touched := b.changes(n.inputs[0])
+	b.lookup(n.inputs[0], keys.exprs())
+	return b.recompute(n, recomputation{label: label, keys: keys, touched: touched})
+}

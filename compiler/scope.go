@@ -1,0 +1,95 @@
+package compiler
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+// A scope holds the names of one query level. pg_get_viewdef has already made
+// them unambiguous: no FROM item has the name of one in an enclosing query.
+type scope struct {
+	parent *scope
+	items  []item
+	ctes   []*cte
+}
+
+// An item is an entry of FROM.
+type item struct {
+	name    string
+	outputs []output
+	// row is the item as one value, if the query uses that.
+	row *column
+	// key is its table's primary key.
+	key columns
+}
+
+type cte struct {
+	definition *pg.CommonTableExpr
+	scope      *scope
+	result     *relation
+	started    bool
+}
+
+// local resolves a column reference at this level, and returns nil if it is not one.
+// A join's merged columns come after its inputs', and so are found first.
+func (s *scope) local(ref *pg.ColumnRef) (*column, *item) {
+	names := stringsOf(ref.Fields)
+	for i, it := range slices.Backward(s.items) {
+		if len(names) > 1 && it.name != names[len(names)-2] {
+			continue
+		}
+		if ref.Fields[len(names)-1].GetAStar() != nil {
+			return it.row, &s.items[i]
+		}
+		if o := find(it.outputs, func(o output) bool { return o.name == names[len(names)-1] }); o != nil {
+			return o.column, &s.items[i]
+		}
+	}
+	return nil, nil
+}
+
+func (s *scope) resolve(ref *pg.ColumnRef) *column {
+	for ; s != nil; s = s.parent {
+		if c, _ := s.local(ref); c != nil {
+			return c
+		}
+	}
+	refuse("a reference to %q, which is not an ordinary column", stringsOf(ref.Fields))
+	return nil
+}
+
+// with returns the scope in which a WITH clause's names are known.
+func (s *scope) with(clause *pg.WithClause) *scope {
+	all := &scope{parent: s}
+	for _, n := range clause.GetCtes() {
+		c := &cte{definition: n.GetCommonTableExpr(), scope: all}
+		if !clause.Recursive {
+			c.scope = &scope{parent: s, ctes: slices.Clone(all.ctes)}
+		}
+		all.ctes = append(all.ctes, c)
+	}
+	return all
+}
+
+func (s *scope) findCTE(name *pg.RangeVar) *cte {
+	for ; s != nil && name.Schemaname == ""; s = s.parent {
+		if c := find(s.ctes, func(c *cte) bool { return c.definition.Ctename == name.Relname }); c != nil {
+			return *c
+		}
+	}
+	return nil
+}
+
+func (t *translator) cte(c *cte) relation {
+	if c.result == nil {
+		if c.started {
+			refuse("WITH RECURSIVE")
+		}
+		c.started = true
+		r := t.query(c.definition.Ctequery.GetSelectStmt(), c.scope)
+		r.outputs = renaming(r.outputs, stringsOf(c.definition.Aliascolnames))
+		c.result = &r
+	}
+	return *c.result
+}

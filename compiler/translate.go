@@ -1,0 +1,186 @@
+package compiler
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+// A translator turns parse trees into operators. It translates each tree once,
+// and changes it as it goes: what has become a column is replaced by a placeholder.
+type translator struct {
+	request  Request
+	describe Describer
+
+	nodes      int
+	allColumns []*column
+	trees      map[*View]*pg.SelectStmt
+	views      map[*View]relation
+	types      map[string]Type
+	clocks     map[string]*node
+	// wholeRows holds the names of the FROM items that are used as a row.
+	wholeRows map[string]bool
+	sawClock  bool
+}
+
+func newTranslator(request Request, describe Describer) *translator {
+	return &translator{
+		request:   request,
+		describe:  describe,
+		trees:     map[*View]*pg.SelectStmt{},
+		views:     map[*View]relation{},
+		types:     map[string]Type{},
+		clocks:    map[string]*node{},
+		wholeRows: map[string]bool{},
+	}
+}
+
+// A relation is a translated query.
+type relation struct {
+	node    *node
+	outputs []output
+	// order is its ORDER BY. SQL does not promise it to an enclosing query, but
+	// PostgreSQL keeps it for an aggregate, a window or a LIMIT, and users rely on that.
+	order []sortKey
+}
+
+type output struct {
+	name   string
+	column *column
+}
+
+func (r relation) columns() []*column {
+	return each(r.outputs, func(o output) *column { return o.column })
+}
+
+// renaming returns outputs with the first of them under other names.
+func renaming(outputs []output, names []string) []output {
+	outputs = slices.Clone(outputs)
+	for i, name := range names[:min(len(names), len(outputs))] {
+		outputs[i].name = name
+	}
+	return outputs
+}
+
+// reference reads a view or a CTE, which other parts of the query may read too.
+func (t *translator) reference(r relation) relation {
+	originals := setOf(r.columns()...).with(sortColumns(r.order)...)
+	n, copies := t.copyOf(r.node, originals)
+	copyOf := func(c *column) *column { return copies[slices.Index(originals, c)] }
+	return relation{
+		node:    n,
+		outputs: each(r.outputs, func(o output) output { return output{o.name, copyOf(o.column)} }),
+		order:   each(r.order, func(k sortKey) sortKey { k.column = copyOf(k.column); return k }),
+	}
+}
+
+func (t *translator) newColumn(typ Type) *column {
+	c := &column{id: len(t.allColumns) + 1, typ: typ}
+	t.allColumns = append(t.allColumns, c)
+	return c
+}
+
+// placeholder stands for a column in a tree. No view has a parameter of its own.
+func placeholder(c *column) *pg.Node { return pg.MakeParamRefNode(int32(c.id), 0) }
+
+func (t *translator) parsed(view *View) *pg.SelectStmt {
+	if t.trees[view] == nil {
+		t.trees[view] = parse(view.Definition)
+		walkNodes(t.trees[view], func(n *pg.Node) bool {
+			if fields := n.GetColumnRef().GetFields(); len(fields) == 2 && fields[1].GetAStar() != nil {
+				t.wholeRows[stringsOf(fields)[0]] = true
+			}
+			if n.GetParamRef() != nil {
+				refuse("a parameter")
+			}
+			return true
+		})
+	}
+	return t.trees[view]
+}
+
+func (t *translator) view(view *View) relation {
+	if _, done := t.views[view]; !done {
+		r := t.query(t.parsed(view), nil)
+		r.outputs = renaming(r.outputs, view.Columns)
+		t.views[view] = r
+	}
+	return t.views[view]
+}
+
+func schemaOf(name *pg.RangeVar) string {
+	if name.Schemaname == "" {
+		return "pg_catalog"
+	}
+	return name.Schemaname
+}
+
+func (t *translator) findView(name *pg.RangeVar) *View {
+	return find(t.request.Views, func(v View) bool { return v.Schema == schemaOf(name) && v.Name == name.Relname })
+}
+
+func (t *translator) findTable(name *pg.RangeVar) *Relation {
+	return find(t.request.Relations, func(r Relation) bool { return r.Schema == schemaOf(name) && r.Name == name.Relname })
+}
+
+func find[T any](items []T, test func(T) bool) *T {
+	if i := slices.IndexFunc(items, test); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}
+
+// function returns what holds for every function of that name that the query calls.
+func (t *translator) function(call *pg.FuncCall) Function {
+	schema, name := splitName(call.Funcname)
+	named, _ := split(t.request.Functions, func(f Function) bool { return f.Schema == schema && f.Name == name })
+	if len(named) == 0 {
+		refuse("the function %s, of which nothing is known", name)
+	}
+	result := named[0]
+	for _, f := range named {
+		if f.Aggregate != result.Aggregate || f.ReturnsSet != result.ReturnsSet {
+			refuse("functions of different kinds that are all named %s", name)
+		}
+		result.Immutable = result.Immutable && f.Immutable
+	}
+	return result
+}
+
+// described asks PostgreSQL about a SELECT that reads some columns.
+func (t *translator) described(sql string, uses columns) []Described {
+	stubs := each(uses, func(c *column) string { return c.typ.cast("NULL") + " AS " + c.String() })
+	result, err := t.describe("SELECT r.* FROM (SELECT " + list(stubs...) + ") t, LATERAL " + sub(sql, "r"))
+	if err != nil {
+		refuse("an expression whose type cannot be told on its own (%v)", err)
+	}
+	return result
+}
+
+// typesOf returns the types of expressions, asking at most once.
+func (t *translator) typesOf(values ...expr) []Type {
+	unknown, _ := split(values, func(e expr) bool {
+		_, known := t.types[e.text]
+		return !known && e.column() == nil
+	})
+	if len(unknown) > 0 {
+		for i, d := range t.describedOver(unknown) {
+			t.types[unknown[i].text] = d.Type
+		}
+	}
+	return each(values, func(e expr) Type {
+		if c := e.column(); c != nil {
+			return c.typ
+		}
+		return t.types[e.text]
+	})
+}
+
+// describedOver describes expressions at the level of their columns, as aggregates need.
+func (t *translator) describedOver(values []expr) []Described {
+	uses := usesOf(values)
+	return t.described(selectFrom(texts(values), sub(strings.TrimSpace("SELECT "+list(uses.names()...)), "t")), uses)
+}
+
+func (t *translator) typeOf(e expr) Type { return t.typesOf(e)[0] }

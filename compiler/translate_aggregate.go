@@ -1,0 +1,142 @@
+package compiler
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/proto"
+)
+
+// aggregateCalls translates calls of aggregates over a node, to which it adds
+// their arguments, and puts their results in their places.
+func (t *translator) aggregateCalls(n *node, places []*pg.Node, s *scope, order []sortKey) (*node, []aggregateCall) {
+	var trees []*pg.Node
+	positions := each(places, func(place *pg.Node) int {
+		if i := slices.IndexFunc(trees, func(tree *pg.Node) bool { return proto.Equal(tree, place) }); i >= 0 {
+			return i
+		}
+		trees = append(trees, place)
+		return len(trees) - 1
+	})
+
+	own := n.columns
+	calls := make([]aggregateCall, len(trees))
+	var arguments []term
+	var takers []*aggregateCall
+	for i, tree := range trees {
+		call, bound := tree.GetFuncCall(), term{}
+		switch {
+		case !isSimpleCall(call):
+			inheritOrder(call, order)
+			bound = t.bind(tree, s)
+			n, calls[i].value = attach(n, bound), bound.expr
+		case call.AggStar && call.AggFilter == nil:
+			calls[i] = running(nil, "count", nil)
+		default:
+			bound = t.bind(filteredArgument(call), s)
+			_, calls[i].function = splitName(call.Funcname)
+			calls[i].distinct = call.AggDistinct
+			arguments, takers = append(arguments, bound), append(takers, &calls[i])
+		}
+		if reads := bound.reads(); len(reads) > 0 && !reads.overlaps(own) {
+			refuse("an aggregate over the columns of an enclosing query")
+		}
+	}
+	n, cols := t.computeTerms(n, arguments...)
+	for i, c := range takers {
+		c.take(cols[i])
+	}
+	for i, typ := range t.typesOf(each(calls, func(c aggregateCall) expr { return c.value })...) {
+		calls[i].column = t.newColumn(typ)
+	}
+	for i, place := range places {
+		place.Node = placeholder(calls[positions[i]].column).Node
+	}
+	return n, calls
+}
+
+// isSimpleCall reports whether a call is of a function that may have a running
+// state. All of those ignore NULLs.
+func isSimpleCall(call *pg.FuncCall) bool {
+	return len(call.AggOrder) == 0 &&
+		isBuiltin(call, "count", "sum", "avg", "min", "max", "bool_and", "bool_or", "every", "variance", "var_samp", "var_pop")
+}
+
+// filteredArgument returns a simple call's argument, as NULL where FILTER rejects the row.
+func filteredArgument(call *pg.FuncCall) *pg.Node {
+	argument := pg.MakeAConstIntNode(1, 0)
+	if !call.AggStar {
+		argument = call.Args[0]
+	}
+	if call.AggFilter == nil {
+		return argument
+	}
+	return pg.MakeCaseExprNode(nil, []*pg.Node{pg.MakeCaseWhenNode(call.AggFilter, argument, 0)}, 0)
+}
+
+// take completes a simple call.
+func (c *aggregateCall) take(argument *column) {
+	open := c.function + "("
+	if c.distinct {
+		open += "DISTINCT "
+	}
+	c.argument, c.value = argument, argument.expr().around(open, ")")
+	if !hasRunningState(c.function, argument.typ) {
+		c.function = ""
+	}
+}
+
+func inheritOrder(call *pg.FuncCall, order []sortKey) {
+	if len(call.AggOrder) > 0 || call.AggDistinct || call.AggStar {
+		return
+	}
+	for _, key := range order {
+		by := clone(key.by)
+		by.Node = placeholder(key.column)
+		call.AggOrder = append(call.AggOrder, &pg.Node{Node: &pg.Node_SortBy{SortBy: by}})
+	}
+}
+
+// aggregateDistinct gives count(DISTINCT x) and its like a running state. They
+// become plain calls over a union, in which each x has an arm with its distinct
+// values for each group, and the other calls an arm with the rows.
+func (t *translator) aggregateDistinct(n *node, keys columns, calls []aggregateCall) *node {
+	isDistinct := func(c aggregateCall) bool { return c.distinct }
+	if !slices.ContainsFunc(calls, isDistinct) {
+		return t.aggregate(n, keys, calls...)
+	}
+	if n.correlated() || slices.ContainsFunc(calls, func(c aggregateCall) bool { return c.function == "" }) {
+		return t.aggregate(n, keys, each(calls, func(c aggregateCall) aggregateCall { c.function = ""; return c })...)
+	}
+
+	// An arm is known by its x. That of the rows is nil.
+	var arms []*column
+	armOf, values := make([]*column, len(calls)), make([]definition, len(calls))
+	plain := make([]aggregateCall, len(calls))
+	for i, c := range calls {
+		values[i] = definition{t.newColumn(boolType), sqlExpr("true")}
+		if c.argument != nil {
+			values[i] = definition{t.newColumn(c.argument.typ), c.argument.expr()}
+		}
+		if c.distinct {
+			armOf[i] = c.argument
+		}
+		if !slices.Contains(arms, armOf[i]) {
+			arms = append(arms, armOf[i])
+		}
+		plain[i] = running(c.column, c.function, values[i].column)
+	}
+	rows := t.union(each(arms, func(x *column) *node {
+		input, definitions := n, slices.Clone(values)
+		if x != nil {
+			input = t.distinct(n, keys.with(x))
+		}
+		for i, d := range definitions {
+			if armOf[i] != x {
+				definitions[i].value = sqlExpr(d.column.typ.null())
+			}
+		}
+		return t.only(input, keys, definitions...)
+	})...)
+	return t.aggregate(rows, keys, plain...)
+}

@@ -1,0 +1,162 @@
+package compiler
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+// A term is an expression in which each subquery, and the clock, has become a
+// column. Its attachments add those columns to a node.
+type term struct {
+	expr
+	attachments []attachment
+	// restrict, if set, is a better way to keep the rows for which the term is true.
+	restrict func(*node) *node
+}
+
+type attachment struct {
+	reads  columns
+	adds   *column
+	attach func(*node) *node
+	// input is set if attach only joins this input of one row.
+	input *node
+}
+
+// reads returns the columns that the term needs from its surroundings.
+func (c term) reads() columns {
+	all, added := c.uses, columns{}
+	for _, a := range c.attachments {
+		all, added = all.with(a.reads...), added.with(a.adds)
+	}
+	return all.without(added)
+}
+
+func exprsOf(terms []term) []expr { return each(terms, func(c term) expr { return c.expr }) }
+
+func attach(n *node, terms ...term) *node {
+	for _, c := range terms {
+		for _, a := range c.attachments {
+			n = a.attach(n)
+		}
+	}
+	return n
+}
+
+// computeTerms is compute, for terms.
+func (t *translator) computeTerms(n *node, terms ...term) (*node, []*column) {
+	return t.compute(attach(n, terms...), exprsOf(terms)...)
+}
+
+// bind translates an expression.
+func (t *translator) bind(n *pg.Node, s *scope) term {
+	b := &binder{translator: t, scope: s}
+	b.rewrite(n)
+	if n.GetColumnRef() != nil {
+		b.expr = b.uses[0].expr()
+		return b.term
+	}
+	b.text, b.tree = deparseExpr(n), n
+	if cast := n.GetTypeCast(); cast.GetArg().GetColumnRef() != nil && b.uses[0].typ.is(oidVarchar) && castsTo(cast, "text") {
+		b.same = b.uses[0]
+	}
+	return b.term
+}
+
+func castsTo(cast *pg.TypeCast, name string) bool {
+	schema, target := splitName(cast.TypeName.Names)
+	return schema == "pg_catalog" && target == name && len(cast.TypeName.ArrayBounds) == 0
+}
+
+// A binder gathers a term while it rewrites the term's tree.
+type binder struct {
+	*translator
+	scope *scope
+	term
+}
+
+func (b *binder) rewrite(root *pg.Node) {
+	walkNodes(root, func(n *pg.Node) bool {
+		c := b.columnFor(n)
+		if c == nil {
+			b.inspect(n)
+			return true
+		}
+		n.Node, b.uses = columnRef(c.String()).Node, b.uses.with(c)
+		return false
+	})
+}
+
+// columnFor returns the column that takes a node's place, if one does.
+func (b *binder) columnFor(n *pg.Node) *column {
+	switch {
+	case n.GetColumnRef() != nil:
+		return b.scope.resolve(n.GetColumnRef())
+	case n.GetParamRef() != nil:
+		return b.allColumns[n.GetParamRef().Number-1]
+	case n.GetSubLink() != nil:
+		return b.include(b.subLink(n.GetSubLink(), b.scope))
+	case comparesRowWithSubquery(n.GetAExpr()):
+		return b.include(b.rowComparison(n.GetAExpr(), b.scope))
+	case readsClock(n):
+		text := deparseExpr(n)
+		if b.clocks[text] == nil {
+			b.clocks[text] = b.clock(text)
+		}
+		clock, _ := b.copyOf(b.clocks[text], b.clocks[text].columns)
+		return b.include([]attachment{b.oneRow(clock)})
+	}
+	return nil
+}
+
+// include adds attachments to the term, and returns the column of the last.
+func (b *binder) include(attachments []attachment) *column {
+	b.attachments = append(b.attachments, attachments...)
+	return attachments[len(attachments)-1].adds
+}
+
+func readsClock(n *pg.Node) bool {
+	if f := n.GetSqlvalueFunction(); f != nil {
+		return f.Op >= pg.SQLValueFunctionOp_SVFOP_CURRENT_DATE && f.Op <= pg.SQLValueFunctionOp_SVFOP_LOCALTIMESTAMP_N
+	}
+	return isBuiltin(n.GetFuncCall(), "now", "transaction_timestamp")
+}
+
+func isBuiltin(call *pg.FuncCall, names ...string) bool {
+	if call == nil {
+		return false
+	}
+	schema, name := splitName(call.Funcname)
+	return schema == "pg_catalog" && slices.Contains(names, name)
+}
+
+func (b *binder) inspect(n *pg.Node) {
+	b.mayFail = b.mayFail || !cannotFail(n)
+	if call := n.GetFuncCall(); call != nil && call.Over == nil {
+		b.expands = b.expands || b.function(call).ReturnsSet
+		if isBuiltin(call, "age") && len(call.Args) == 1 {
+			refuse("age() with one argument, which reads the current date")
+		}
+	}
+	// pg_get_viewdef cannot say which = these use.
+	kind := n.GetAExpr().GetKind()
+	implicit := kind == pg.A_Expr_Kind_AEXPR_DISTINCT || kind == pg.A_Expr_Kind_AEXPR_NOT_DISTINCT ||
+		kind == pg.A_Expr_Kind_AEXPR_NULLIF || n.GetCaseExpr().GetArg() != nil
+	if implicit && b.request.ForeignEquality {
+		refuse("IS DISTINCT FROM, NULLIF or a simple CASE in a query with an = operator from outside pg_catalog")
+	}
+}
+
+// cannotFail reports whether a node takes any operands, short of overflow.
+func cannotFail(n *pg.Node) bool {
+	switch n := n.Node.(type) {
+	case *pg.Node_AConst, *pg.Node_String_, *pg.Node_Integer, *pg.Node_List, *pg.Node_AArrayExpr, *pg.Node_BoolExpr,
+		*pg.Node_NullTest, *pg.Node_BooleanTest, *pg.Node_CaseExpr, *pg.Node_CaseWhen, *pg.Node_CoalesceExpr, *pg.Node_MinMaxExpr:
+		return true
+	case *pg.Node_AExpr:
+		return slices.Contains([]string{"+", "-", "*", "=", "<>", "<", "<=", ">", ">=", "||"}, operatorName(n.AExpr.Name))
+	case *pg.Node_TypeCast:
+		return n.TypeCast.Arg.GetAConst() != nil || castsTo(n.TypeCast, "text")
+	}
+	return false
+}

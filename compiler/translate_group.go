@@ -1,0 +1,197 @@
+package compiler
+
+import (
+	"slices"
+	"strconv"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/proto"
+)
+
+// A grouping is one query level's GROUP BY, and the places that read its results.
+type grouping struct {
+	*translator
+	query *pg.SelectStmt
+	scope *scope
+
+	keys []*pg.Node
+	// sets holds the grouping sets, as positions in keys.
+	sets [][]int
+
+	// keyUses maps the expressions that repeat a key to its position.
+	keyUses    map[*pg.Node]int
+	aggregates []*pg.Node
+	// levels are the calls of GROUPING().
+	levels []*pg.Node
+	// ungrouped are the other references to this level's columns.
+	ungrouped []*pg.ColumnRef
+}
+
+func (t *translator) newGrouping(q *pg.SelectStmt, s *scope, targets []*pg.Node) *grouping {
+	g := &grouping{translator: t, query: q, scope: s, keyUses: map[*pg.Node]int{}}
+	g.sets = g.product(q.GroupClause)
+	if q.GroupDistinct {
+		g.sets = distinctSets(g.sets)
+	}
+	for _, n := range append(slices.Clone(targets), q.HavingClause) {
+		walkNodes(n, g.collect)
+	}
+	return g
+}
+
+func (g *grouping) needed() bool {
+	return len(g.query.GroupClause) > 0 || len(g.aggregates) > 0 || g.query.HavingClause != nil
+}
+
+func (g *grouping) keyPosition(n *pg.Node) int {
+	return slices.IndexFunc(g.keys, func(key *pg.Node) bool { return proto.Equal(key, n) })
+}
+
+func (g *grouping) collect(n *pg.Node) bool {
+	switch call, position := n.GetFuncCall(), g.keyPosition(n); {
+	case position >= 0:
+		g.keyUses[n] = position
+	case call != nil && call.Over == nil && g.function(call).Aggregate:
+		g.aggregates = append(g.aggregates, n)
+	case n.GetGroupingFunc() != nil:
+		g.levels = append(g.levels, n)
+	case n.GetColumnRef() != nil:
+		g.ungrouped = append(g.ungrouped, n.GetColumnRef())
+	case n.GetSubLink() != nil:
+		walkNodes(n.GetSubLink().Testexpr, g.collect)
+		walkNodes(n.GetSubLink().Subselect, func(inner *pg.Node) bool {
+			if ref := inner.GetColumnRef(); len(ref.GetFields()) > 1 {
+				g.ungrouped = append(g.ungrouped, ref)
+			}
+			return true
+		})
+	case n.GetTypeCast().GetArg().GetAConst() != nil:
+	default:
+		return true
+	}
+	return false
+}
+
+// apply groups a node. Several grouping sets are a union of aggregates.
+func (g *grouping) apply(n *node, order []sortKey) *node {
+	levels := each(g.levels, func(level *pg.Node) []int { return each(level.GetGroupingFunc().Args, g.keyPosition) })
+	n, keys := g.computeTerms(n, each(g.keys, func(key *pg.Node) term { return g.bind(key, g.scope) })...)
+	for use, position := range g.keyUses {
+		use.Node = placeholder(keys[position]).Node
+	}
+	n, calls := g.aggregateCalls(n, g.aggregates, g.scope, order)
+	levelColumns := each(g.levels, func(level *pg.Node) *column {
+		c := g.newColumn(g.typeOf(sqlExpr("0")))
+		level.Node = placeholder(c).Node
+		return c
+	})
+
+	carried := g.dependentColumns(setOf(keys...))
+	return g.union(each(g.sets, func(set []int) *node {
+		setKeys := setOf(each(set, func(i int) *column { return keys[i] })...)
+		definitions := each(setOf(keys...).without(setKeys), func(k *column) definition { return definition{k, sqlExpr(k.typ.null())} })
+		for i, arguments := range levels {
+			definitions = append(definitions, definition{levelColumns[i], sqlExpr(levelOf(arguments, set))})
+		}
+		return g.extend(g.carrying(n, setKeys, carried, calls), definitions...)
+	})...)
+}
+
+// levelOf is the value of GROUPING(): a bit for each argument that is not in the set.
+func levelOf(arguments, set []int) string {
+	level := 0
+	for _, position := range arguments {
+		if position < 0 {
+			refuse("GROUPING() of an enclosing query's keys")
+		}
+		if level *= 2; !slices.Contains(set, position) {
+			level++
+		}
+	}
+	return strconv.Itoa(level)
+}
+
+// dependentColumns returns the columns that may be read because their table's
+// primary key is among the keys.
+func (g *grouping) dependentColumns(keys columns) columns {
+	var dependent columns
+	for _, ref := range g.ungrouped {
+		c, from := g.scope.local(ref)
+		if c == nil || keys.has(c) {
+			continue
+		}
+		if len(from.key) == 0 || !from.key.within(keys) {
+			refuse("a column that is neither grouped nor determined by a primary key")
+		}
+		dependent = dependent.with(c)
+	}
+	return dependent
+}
+
+// carrying groups by the keys, and by columns that they determine. One that has
+// no equality takes its value from any row of the group.
+func (g *grouping) carrying(n *node, keys, carried columns, calls []aggregateCall) *node {
+	comparable, others := split(carried, func(c *column) bool { return c.typ.Equals != "" })
+	for _, c := range others {
+		calls = append(slices.Clone(calls), aggregateCall{definition: definition{c, c.expr().around("(array_agg(", "))[1]")}})
+		if g.typeOf(calls[len(calls)-1].value).OID != c.typ.OID {
+			refuse("an ungrouped column of type %s", c.typ.Name)
+		}
+	}
+	return g.aggregateDistinct(n, keys.with(comparable...), calls)
+}
+
+// product expands a GROUP BY list into grouping sets.
+func (g *grouping) product(items []*pg.Node) [][]int {
+	return crossSets(each(items, g.expand))
+}
+
+func crossSets(factors [][][]int) [][]int {
+	sets := [][]int{nil}
+	for _, factor := range factors {
+		var next [][]int
+		for _, a := range sets {
+			for _, b := range factor {
+				next = append(next, slices.Concat(a, b))
+			}
+		}
+		if sets = next; len(sets) > maxGroupingSets {
+			refuse("more than %d grouping sets", maxGroupingSets)
+		}
+	}
+	return sets
+}
+
+func (g *grouping) expand(n *pg.Node) [][]int {
+	if row := n.GetRowExpr(); row.GetRowFormat() == pg.CoercionForm_COERCE_IMPLICIT_CAST {
+		return g.product(row.Args)
+	}
+	set := n.GetGroupingSet()
+	switch set.GetKind() {
+	case pg.GroupingSetKind_GROUPING_SET_EMPTY:
+		return [][]int{nil}
+	case pg.GroupingSetKind_GROUPING_SET_SETS:
+		return slices.Concat(each(set.Content, g.expand)...)
+	case pg.GroupingSetKind_GROUPING_SET_CUBE:
+		return crossSets(each(set.Content, func(item *pg.Node) [][]int { return append(g.expand(item), nil) }))
+	case pg.GroupingSetKind_GROUPING_SET_ROLLUP:
+		var prefixes [][]int
+		for length := range len(set.Content) + 1 {
+			prefixes = append(prefixes, g.product(set.Content[:length])...)
+		}
+		return prefixes
+	}
+	if n.GetAConst().GetIval() != nil {
+		refuse("GROUP BY a position")
+	}
+	if g.keyPosition(n) < 0 {
+		g.keys = append(g.keys, n)
+	}
+	return [][]int{{g.keyPosition(n)}}
+}
+
+func distinctSets(sets [][]int) [][]int {
+	sets = each(sets, func(set []int) []int { return slices.Compact(slices.Sorted(slices.Values(set))) })
+	slices.SortFunc(sets, slices.Compare)
+	return slices.CompactFunc(sets, slices.Equal)
+}

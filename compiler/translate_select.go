@@ -1,0 +1,183 @@
+package compiler
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/proto"
+)
+
+// query translates a SELECT, a VALUES or a set operation.
+func (t *translator) query(q *pg.SelectStmt, outer *scope) relation {
+	if q == nil || len(q.LockingClause) > 0 {
+		refuse("a query that locks or changes rows")
+	}
+	outer = outer.with(q.WithClause)
+	var r relation
+	switch {
+	case q.Op != pg.SetOperation_SETOP_NONE:
+		r = sortedByOutputs(t.setOperation(q, outer), q.SortClause)
+	case len(q.ValuesLists) > 0:
+		values := &pg.SelectStmt{ValuesLists: q.ValuesLists, Op: q.Op, LimitOption: pg.LimitOption_LIMIT_OPTION_DEFAULT}
+		r = sortedByOutputs(t.rows(values, outer), q.SortClause)
+	default:
+		r = t.plainSelect(q, &scope{parent: outer})
+	}
+	return t.limited(r, q, outer)
+}
+
+// plainSelect takes the clauses in the order in which SQL evaluates them.
+func (t *translator) plainSelect(q *pg.SelectStmt, s *scope) relation {
+	from := t.from(q.FromClause, s)
+	n := t.conjoin(from.inputs, append(from.conditions, t.conditions(q.WhereClause, s)...))
+	inherited := from.order
+
+	inlineWindows(q)
+	targets := newTargetList(q)
+	sorted := each(q.SortClause, func(by *pg.Node) int { return targets.position(by.GetSortBy().Node) })
+	distinctOn := each(distinctOnClause(q), targets.position)
+
+	if g := t.newGrouping(q, s, targets.entries); g.needed() {
+		n = t.conjoin([]*node{g.apply(n, inherited)}, t.conditions(q.HavingClause, s))
+		inherited = nil
+	}
+	if windowed := t.windows(n, targets.entries, s, inherited); windowed != n {
+		n, inherited = windowed, nil
+	}
+	values := each(targets.entries, func(entry *pg.Node) term { return t.bind(entry, s) })
+	n, cols := t.computeTerms(n, values...)
+
+	r := relation{node: n}
+	for i, name := range targets.names {
+		r.outputs = append(r.outputs, output{name, cols[i]})
+	}
+	for i, position := range sorted {
+		r.order = append(r.order, newSortKey(cols[position], q.SortClause[i].GetSortBy()))
+	}
+	switch {
+	case len(distinctOn) > 0:
+		if slices.ContainsFunc(values, func(v term) bool { return v.expands }) {
+			refuse("DISTINCT ON with a set-returning function in the select list")
+		}
+		r.node = t.distinctOn(n, each(distinctOn, func(i int) *column { return cols[i] }), slices.Concat(r.order, inherited))
+	case len(q.DistinctClause) > 0:
+		r.node = t.distinct(n, setOf(r.columns()...))
+	case len(r.order) == 0:
+		r.order = inherited
+	}
+	return r
+}
+
+// distinctOnClause returns nothing for a plain DISTINCT, which is one empty node.
+func distinctOnClause(q *pg.SelectStmt) []*pg.Node {
+	if len(q.DistinctClause) == 1 && q.DistinctClause[0].GetNode() == nil {
+		return nil
+	}
+	return q.DistinctClause
+}
+
+// A targetList is the select list, then what only ORDER BY or DISTINCT ON reads.
+type targetList struct {
+	entries []*pg.Node
+	names   []string
+}
+
+func newTargetList(q *pg.SelectStmt) *targetList {
+	l := &targetList{}
+	for _, n := range q.TargetList {
+		target := n.GetResTarget()
+		name := target.Name
+		if fields := stringsOf(target.Val.GetColumnRef().GetFields()); name == "" && len(fields) > 0 {
+			name = fields[len(fields)-1]
+		}
+		l.entries, l.names = append(l.entries, target.Val), append(l.names, name)
+	}
+	return l
+}
+
+// position returns the entry that a sort expression stands for, adding it if need be.
+func (l *targetList) position(n *pg.Node) int {
+	i := outputPosition(n, l.names)
+	if i < 0 {
+		i = slices.IndexFunc(l.entries, func(entry *pg.Node) bool { return proto.Equal(entry, n) })
+	}
+	if i < 0 {
+		i, l.entries = len(l.entries), append(l.entries, n)
+	}
+	return i
+}
+
+// outputPosition resolves an output column's number or bare name, or returns −1.
+func outputPosition(n *pg.Node, names []string) int {
+	if number := n.GetAConst().GetIval(); number != nil {
+		return int(number.Ival) - 1
+	}
+	if fields := stringsOf(n.GetColumnRef().GetFields()); len(fields) == 1 {
+		return slices.Index(names, fields[0])
+	}
+	return -1
+}
+
+func sortedByOutputs(r relation, clause []*pg.Node) relation {
+	names := each(r.outputs, func(o output) string { return o.name })
+	for _, n := range clause {
+		i := outputPosition(n.GetSortBy().Node, names)
+		if i < 0 {
+			refuse("ORDER BY an expression directly on VALUES")
+		}
+		r.order = append(r.order, newSortKey(r.outputs[i].column, n.GetSortBy()))
+	}
+	return r
+}
+
+func newSortKey(c *column, by *pg.SortBy) sortKey {
+	how := map[pg.SortByDir]string{pg.SortByDir_SORTBY_DESC: " DESC"}[by.SortbyDir]
+	if len(by.UseOp) > 0 {
+		how = " USING " + operatorName(by.UseOp)
+	}
+	how += map[pg.SortByNulls]string{
+		pg.SortByNulls_SORTBY_NULLS_FIRST: " NULLS FIRST",
+		pg.SortByNulls_SORTBY_NULLS_LAST:  " NULLS LAST",
+	}[by.SortbyNulls]
+	return sortKey{column: c, how: how, by: by}
+}
+
+func (t *translator) limited(r relation, q *pg.SelectStmt, s *scope) relation {
+	if q.LimitCount == nil && q.LimitOffset == nil {
+		return r
+	}
+	var count, offset term
+	if q.LimitCount != nil {
+		count = t.bind(q.LimitCount, s)
+	}
+	if q.LimitOffset != nil {
+		offset = t.bind(q.LimitOffset, s)
+	}
+	withTies := q.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES
+	r.node = t.given(t.limit(r.node, &limit{r.order, count.expr, offset.expr, withTies}), count, offset)
+	return r
+}
+
+// given puts before a node the subqueries and clocks that its arguments read.
+func (t *translator) given(n *node, arguments ...term) *node {
+	unit := t.unit()
+	if values := attach(unit, arguments...); values != unit {
+		return t.dependent(values, n, false)
+	}
+	return n
+}
+
+// rows translates a SELECT that names no table, and whose columns only PostgreSQL knows.
+func (t *translator) rows(q *pg.SelectStmt, s *scope) relation {
+	b := &binder{translator: t, scope: s}
+	for _, part := range slices.Concat(q.ValuesLists, q.FromClause) {
+		b.rewrite(part)
+	}
+	sql := deparse(q)
+	var r relation
+	for _, d := range t.described(sql, b.uses) {
+		r.outputs = append(r.outputs, output{d.Name, t.newColumn(d.Type)})
+	}
+	r.node = t.given(t.node(&rows{sql, b.uses}, r.columns()), b.term)
+	return r
+}

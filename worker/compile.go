@@ -1,0 +1,32 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/pg-trickle/pg_trickle/compiler"
+	"github.com/pg-trickle/pg_trickle/worker/oneshot"
+)
+
+// description is what pgtrickle_internal.answer_describe says of a SELECT.
+type description struct {
+	Columns []compiler.Described `json:"columns"`
+	Error   string               `json:"error"`
+}
+
+// compile answers pgtrickle_internal.compile, in sql/25_facts.sql.
+func compile(backend *oneshot.Backend) error {
+	describe := func(sql string) ([]compiler.Described, error) {
+		reply, err := oneshot.Call[description](backend, sql)
+		if err == nil && reply.Error != "" {
+			err = errors.New(reply.Error)
+		}
+		return reply.Columns, err
+	}
+	return oneshot.Serve(backend, func(request compiler.Request) (compiler.Plan, error) {
+		plan, err := compiler.Compile(request, describe)
+		if limit, ok := errors.AsType[*compiler.LimitError](err); ok {
+			err = &oneshot.Error{Code: limit.Code, Message: limit.Message, Hint: limit.Hint}
+		}
+		return plan, err
+	})
+}
