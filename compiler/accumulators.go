@@ -27,6 +27,8 @@ func (s *groupState) accumulate(c aggregateCall) string {
 		}
 		s.aliases[c.column] = count
 		return count.String()
+	case anyValue:
+		return s.determined(c)
 	case "min":
 		return s.extreme(c, "<=")
 	case "max":
@@ -120,6 +122,20 @@ func (s *groupState) extreme(c aggregateCall, atLeast string) string {
 	})
 	s.aliases[c.column] = extreme
 	return extreme.String()
+}
+
+// anyValue is the function for a value on which all of a group's rows agree.
+const anyValue = "any_value"
+
+func anyOf(value, filter string) string { return "(array_agg(" + value + ")" + filter + ")[1]" }
+
+// determined is anyValue. It stays as it is, unless a row comes.
+func (s *groupState) determined(c aggregateCall) string {
+	s.needsReal = true
+	came := s.total(anyOf(s.partials.name(c.value.text), " FILTER (WHERE w > 0)"))
+	return s.field(c.column.typ, c.value.text, came, func(old string) string {
+		return fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", s.total("bool_or(w > 0)"), came, old)
+	}).String()
 }
 
 // spelling sees to it that a group shows its keys as one of its present rows has

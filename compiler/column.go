@@ -17,6 +17,8 @@ type column struct {
 
 func (c *column) String() string { return "c" + strconv.Itoa(c.id) }
 
+func (c *column) comparable() bool { return c.typ.Equals != "" }
+
 func (c *column) expr() expr {
 	return expr{text: c.String(), uses: columns{c}, same: c, tree: columnRef(c.String())}
 }

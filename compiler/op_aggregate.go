@@ -29,11 +29,6 @@ const (
 )
 
 func (t *translator) aggregate(input *node, keys columns, calls ...aggregateCall) *node {
-	for _, k := range keys {
-		if k.typ.Equals == "" {
-			refuse("a subquery or grouping that depends on a value of type %s, which has no equality", k.typ.Name)
-		}
-	}
 	results := each(calls, func(c aggregateCall) *column { return c.column })
 	return t.node(&aggregate{keys, calls}, keys.with(results...), input)
 }
@@ -41,10 +36,23 @@ func (t *translator) aggregate(input *node, keys columns, calls ...aggregateCall
 // running calls a function with a running state.
 func running(result *column, function string, argument *column) aggregateCall {
 	value := sqlExpr(function + "(*)")
-	if argument != nil {
+	switch {
+	case function == anyValue:
+		value = sqlExpr(anyOf(argument.String(), ""), argument)
+	case argument != nil:
 		value = argument.expr().around(function+"(", ")")
 	}
 	return aggregateCall{definition: definition{result, value}, function: function, argument: argument}
+}
+
+// carried takes through a grouping a column that the keys determine, and that
+// cannot be one of them for want of an equality.
+func (t *translator) carried(c *column) aggregateCall {
+	call := running(c, anyValue, c)
+	if t.typeOf(call.value).OID != c.typ.OID {
+		refuse("a subquery or a grouping that depends on a value of type %s", c.typ.Name)
+	}
+	return call
 }
 
 // distinct has a row for each value of the keys. Without keys, that is one row

@@ -36,8 +36,9 @@ func (t *translator) dependent(left, right *node, outer bool) *node {
 		left.notNull = left.notNull.with(image)
 		parameters = parameters.with(image)
 	}
-	memo := t.lateral(t.distinct(left, parameters), right, outer)
-	copies := each(parameters, func(p *column) definition { return definition{t.newColumn(p.typ), p.expr()} })
+	keys, others := split(parameters, (*column).comparable)
+	memo := t.lateral(t.aggregate(left, keys, each(others, t.carried)...), right, outer)
+	copies := each(keys, func(p *column) definition { return definition{t.newColumn(p.typ), p.expr()} })
 	memo = t.only(memo, right.columns, copies...)
 	return t.node(joinOnParameters(copies, left.notNull), columnsOf(left, memo), left, memo)
 }
@@ -93,9 +94,9 @@ func (l *lateral) maintain(b *builder, n *node) stream {
 		b.explain(n, "lateral expression", expanded)
 		return s
 	}
-	keys := left.columns
+	keys := left.columns.filter((*column).comparable)
 	touched := []delta{b.nettedChanges(left).reweigh(keys.names())}
-	for _, p := range probes(right, keys) {
+	for _, p := range probes(right, left.columns) {
 		touched = append(touched, b.touchedBy(p, left))
 	}
 	label := b.explain(n, "correlated subquery", memoized)
@@ -161,6 +162,6 @@ func (b *builder) touchedBy(p probe, parameters *node) delta {
 	b.lookup(parameters, lookupKeys(parameters, p.conditions))
 	return changes.wrap(func(sql string) string {
 		matches := exists(sub(sql, "r"), texts(p.conditions)...)
-		return selectFrom(parameters.columns.names(), sub(b.now(parameters), "l")) + where(matches)
+		return selectFrom(parameters.columns.filter((*column).comparable).names(), sub(b.now(parameters), "l")) + where(matches)
 	})
 }

@@ -106,14 +106,14 @@ func (t *translator) joinExpr(j *pg.JoinExpr, s *scope) fromClause {
 	right := t.fromItem(j.Rarg, s)
 	conditions := t.conditions(j.Quals, s)
 	using := stringsOf(j.UsingClause)
-	if j.IsNatural || len(using) > 0 && t.request.ForeignEquality {
-		refuse("JOIN USING in a query with an = operator from outside pg_catalog")
-	}
 	pairs := each(using, func(name string) [2]*column {
 		named := func(o output) bool { return o.name == name }
 		return [2]*column{find(left.outputs, named).column, find(right.outputs, named).column}
 	})
 	for _, pair := range pairs {
+		if t.request.ForeignEquality && (pair[0].typ.Equals != "=" || pair[1].typ.Equals != "=") {
+			refuse("JOIN USING with an = operator from outside pg_catalog")
+		}
 		conditions = append(conditions, term{expr: compare(pair[0].expr(), "=", pair[1].expr())})
 	}
 

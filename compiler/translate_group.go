@@ -86,14 +86,15 @@ func (g *grouping) apply(n *node, order []sortKey) *node {
 		return c
 	})
 
-	carried := g.dependentColumns(setOf(keys...))
+	comparable, others := split(g.dependentColumns(setOf(keys...)), (*column).comparable)
+	calls = append(calls, each(others, g.carried)...)
 	return g.union(each(g.sets, func(set []int) *node {
 		setKeys := setOf(each(set, func(i int) *column { return keys[i] })...)
 		definitions := each(setOf(keys...).without(setKeys), func(k *column) definition { return definition{k, sqlExpr(k.typ.null())} })
 		for i, arguments := range levels {
 			definitions = append(definitions, definition{levelColumns[i], sqlExpr(levelOf(arguments, set))})
 		}
-		return g.extend(g.carrying(n, setKeys, carried, calls), definitions...)
+		return g.extend(g.aggregateDistinct(n, setKeys.with(comparable...), calls), definitions...)
 	})...)
 }
 
@@ -126,19 +127,6 @@ func (g *grouping) dependentColumns(keys columns) columns {
 		dependent = dependent.with(c)
 	}
 	return dependent
-}
-
-// carrying groups by the keys, and by columns that they determine. One that has
-// no equality takes its value from any row of the group.
-func (g *grouping) carrying(n *node, keys, carried columns, calls []aggregateCall) *node {
-	comparable, others := split(carried, func(c *column) bool { return c.typ.Equals != "" })
-	for _, c := range others {
-		calls = append(slices.Clone(calls), aggregateCall{definition: definition{c, c.expr().around("(array_agg(", "))[1]")}})
-		if g.typeOf(calls[len(calls)-1].value).OID != c.typ.OID {
-			refuse("an ungrouped column of type %s", c.typ.Name)
-		}
-	}
-	return g.aggregateDistinct(n, keys.with(comparable...), calls)
 }
 
 // product expands a GROUP BY list into grouping sets.
