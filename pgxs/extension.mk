@@ -40,10 +40,8 @@ $(DATA_built): FORCE
 $(WORKER): FORCE
 	cd $(VPATH) && go build -buildvcs=false -o $@ ./worker
 
-ifneq ($(wildcard $(VPATH)/worker/main.go),)
 all: $(WORKER)
 install: install-worker
-endif
 uninstall: uninstall-worker
 
 install-worker: $(WORKER) installdirs
