@@ -5,9 +5,12 @@
 #include "miscadmin.h"
 
 #include "board.h"
+#include "capture.h"
+#include "commit.h"
 #include "hints.h"
 #include "launcher.h"
 #include "settings.h"
+#include "stream.h"
 
 PG_MODULE_MAGIC;
 
@@ -24,6 +27,9 @@ _PG_init(void)
 
 	settings_init();
 	hints_init();
+	capture_init();
+	stream_init();
+	commit_init();
 	board_init();
 	vacate_init();
 	launcher_init();

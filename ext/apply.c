@@ -1,0 +1,200 @@
+/*
+ * The rows with one key are gathered, and the table's rows with that key are
+ * read once. A row that goes is updated to one that comes, while any are left.
+ */
+#include "postgres.h"
+
+#include "executor/tuptable.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/tuplestore.h"
+
+#include "apply.h"
+
+typedef struct Rows
+{
+	NetRow	   *items;			/* in the order of their row_hash; weights are what is left to do */
+	int			count;
+	int			capacity;
+} Rows;
+
+struct Applier
+{
+	Writer	   *writer;
+	Netting    *netting;
+	TupleDesc	desc;
+	Size		memory_limit;
+	MemoryContext memory;		/* of the gathered rows' values */
+	int64		key_hash;
+	Rows		going;
+	Rows		coming;
+	int64		copies_going;
+	Tuplestorestate *postponed; /* inserts that wait for all deletes, lest they collide */
+};
+
+static Rows
+empty_rows(void)
+{
+	return (Rows) {.items = palloc(4 * sizeof(NetRow)),.capacity = 4};
+}
+
+Applier *
+apply_begin(Writer *writer, Netting *netting, TupleDesc desc, int memory_kb)
+{
+	Applier    *applier = palloc0(sizeof(Applier));
+
+	applier->writer = writer;
+	applier->netting = netting;
+	applier->desc = desc;
+	applier->memory_limit = memory_kb * (Size) 1024;
+	applier->memory = AllocSetContextCreate(CurrentMemoryContext, "pg_trickle apply", ALLOCSET_DEFAULT_SIZES);
+	applier->going = empty_rows();
+	applier->coming = empty_rows();
+	if (writer_has_unique_index(writer))
+		applier->postponed = tuplestore_begin_heap(false, false, memory_kb);
+	return applier;
+}
+
+static bool
+same_row(TupleDesc desc, const NetRow *a, const NetRow *b)
+{
+	for (int i = 0; i < desc->natts; i++)
+		if (!same_image(TupleDescAttr(desc, i), a->values[i], a->nulls[i], b->values[i], b->nulls[i]))
+			return false;
+	return true;
+}
+
+static int
+compare_row_hashes(const void *a, const void *b)
+{
+	int64		x = ((const NetRow *) a)->row_hash;
+	int64		y = ((const NetRow *) b)->row_hash;
+
+	return (x > y) - (x < y);
+}
+
+/* The going row that the table's row is a copy of, if any is still to go. */
+static NetRow *
+find_going(Applier *applier, NetRow *present)
+{
+	NetRow	   *row = applier->going.items;
+
+	if (applier->going.count > 1)
+	{
+		present->row_hash = netting_row_hash(applier->netting, present->values, present->nulls);
+		row = bsearch(present, row, applier->going.count, sizeof(NetRow), compare_row_hashes);
+	}
+	return row != NULL && row->weight > 0 && same_row(applier->desc, row, present) ? row : NULL;
+}
+
+static void
+remove_going(Applier *applier)
+{
+	NetRow	   *to = applier->coming.items;
+	NetRow	   *end = to + applier->coming.count;
+	NetRow		present;
+
+	writer_seek(applier->writer, applier->key_hash);
+	while (applier->copies_going > 0 && writer_next(applier->writer, &present))
+	{
+		NetRow	   *from = find_going(applier, &present);
+
+		if (from == NULL)
+			continue;
+		from->weight--;
+		applier->copies_going--;
+		if (to == end || !writer_can_update(applier->writer, from, to))
+			writer_delete(applier->writer);
+		else
+		{
+			writer_update(applier->writer, to);
+			if (--to->weight == 0)
+				to++;
+		}
+	}
+	if (applier->copies_going > 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_EXCEPTION),
+				 errmsg("a row that the refresh removes is not there")));
+}
+
+static void
+write_gathered(Applier *applier)
+{
+	if (applier->going.count > 0)
+		remove_going(applier);
+	for (int i = 0; i < applier->coming.count; i++)
+	{
+		NetRow	   *row = &applier->coming.items[i];
+
+		if (applier->postponed == NULL)
+			writer_insert(applier->writer, row->values, row->nulls, row->weight);
+		else
+			for (; row->weight > 0; row->weight--)
+				tuplestore_putvalues(applier->postponed, applier->desc, row->values, row->nulls);
+	}
+	applier->going.count = applier->coming.count = 0;
+	MemoryContextReset(applier->memory);
+}
+
+static NetRow
+copy_row(Applier *applier, const NetRow *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(applier->memory);
+	int			count = applier->desc->natts;
+	NetRow		copy = {palloc(count * (sizeof(Datum) + sizeof(bool))), NULL, llabs(row->weight), row->key_hash, row->row_hash};
+
+	copy.nulls = memcpy(copy.values + count, row->nulls, count * sizeof(bool));
+	for (int i = 0; i < count; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(applier->desc, i);
+
+		copy.values[i] = row->nulls[i] || column->attbyval ? row->values[i] : datumCopy(row->values[i], false, column->attlen);
+	}
+	MemoryContextSwitchTo(caller);
+	return copy;
+}
+
+void
+apply_row(Applier *applier, const NetRow *row)
+{
+	Rows	   *rows = row->weight < 0 ? &applier->going : &applier->coming;
+	int			gathered = applier->going.count + applier->coming.count;
+
+	if (row->key_hash != applier->key_hash ||
+		(gathered > 1 && MemoryContextMemAllocated(applier->memory, false) + gathered * sizeof(NetRow) > applier->memory_limit))
+		write_gathered(applier);
+	applier->key_hash = row->key_hash;
+	if (rows->count == rows->capacity)
+	{
+		rows->capacity *= 2;
+		rows->items = repalloc_huge(rows->items, rows->capacity * sizeof(NetRow));
+	}
+	rows->items[rows->count++] = copy_row(applier, row);
+	applier->copies_going += Max(-row->weight, 0);
+}
+
+static void
+insert_postponed(Applier *applier)
+{
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(applier->desc, &TTSOpsMinimalTuple);
+
+	while (tuplestore_gettupleslot(applier->postponed, true, false, slot))
+	{
+		slot_getallattrs(slot);
+		writer_insert(applier->writer, slot->tts_values, slot->tts_isnull, 1);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(applier->postponed);
+}
+
+void
+apply_end(Applier *applier)
+{
+	write_gathered(applier);
+	if (applier->postponed != NULL)
+		insert_postponed(applier);
+	MemoryContextDelete(applier->memory);
+	pfree(applier->going.items);
+	pfree(applier->coming.items);
+}

@@ -1,0 +1,85 @@
+/* The few commands that must be seen before they run, or told apart by their parse tree. */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/namespace.h"
+#include "commands/event_trigger.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+
+#include "catalog.h"
+#include "privileged.h"
+#include "triggers.h"
+
+/* DROP OWNED refuses to drop an extension's members, which side tables are. */
+static void
+release_side_tables(DropOwnedStmt *statement)
+{
+	ListCell   *cell;
+
+	foreach(cell, statement->roles)
+		if (((RoleSpec *) lfirst(cell))->roletype != ROLESPEC_PUBLIC)
+			system_select("SELECT " INTERNAL_SCHEMA ".release_side_tables($1)", get_rolespec_oid(lfirst(cell), false), 0, 0);
+}
+
+static bool
+only_internal_triggers_are_ours(RangeVar *name)
+{
+	Relation	table = relation_openrv_extended(name, AccessShareLock, true);
+	bool		ours = true;
+
+	if (table == NULL)
+		return false;
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+		ours &= !table->trigdesc->triggers[i].tgisinternal || is_capture_trigger(&table->trigdesc->triggers[i]);
+	ours &= table->trigdesc != NULL && table->rd_rel->relkind == RELKIND_RELATION;
+	relation_close(table, AccessShareLock);
+	return ours;
+}
+
+/*
+ * Only a superuser may switch internal triggers. So that an owner can still
+ * switch ALL the triggers of a table, that comes to mean all but ours.
+ */
+static void
+spare_capture_triggers(AlterTableStmt *statement)
+{
+	ListCell   *cell;
+
+	foreach(cell, statement->cmds)
+	{
+		AlterTableCmd *command = lfirst(cell);
+
+		if ((command->subtype == AT_DisableTrigAll || command->subtype == AT_EnableTrigAll) &&
+			!superuser() && only_internal_triggers_are_ours(statement->relation))
+			command->subtype = command->subtype == AT_DisableTrigAll ? AT_DisableTrigUser : AT_EnableTrigUser;
+	}
+}
+
+/* Whether values that stay as they are will print, or be read, differently. */
+static bool
+changes_how_values_print(Node *statement)
+{
+	return (IsA(statement, AlterEnumStmt) && ((AlterEnumStmt *) statement)->oldVal != NULL) ||
+		(IsA(statement, RenameStmt) && ((RenameStmt *) statement)->renameType == OBJECT_ATTRIBUTE) ||
+		(IsA(statement, AlterTableStmt) && ((AlterTableStmt *) statement)->objtype == OBJECT_TYPE);
+}
+
+PG_FUNCTION_INFO_V1(pgt_before_ddl);
+Datum
+pgt_before_ddl(PG_FUNCTION_ARGS)
+{
+	Node	   *statement;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "not called as an event trigger");
+	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
+
+	if (IsA(statement, DropOwnedStmt))
+		release_side_tables((DropOwnedStmt *) statement);
+	else if (changes_how_values_print(statement))
+		system_select("SELECT " INTERNAL_SCHEMA ".invalidate_type_users()", InvalidOid, 0, 0);
+	else if (IsA(statement, AlterTableStmt))
+		spare_capture_triggers((AlterTableStmt *) statement);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,39 @@
+/* The change buffer: the rows of pgtrickle_internal.change. */
+#ifndef PGT_BUFFER_H
+#define PGT_BUFFER_H
+
+#include "datatype/timestamp.h"
+#include "storage/itemptr.h"
+
+#include "frontier.h"
+
+typedef struct BufferRow
+{
+	Oid			source;
+	uint64		xid;
+	int64		seq;
+	int32		changes;
+	int32		growth;
+	TimestampTz committed_at;	/* or 0 */
+	bytea	   *origins;		/* or NULL */
+	bytea	   *data;			/* perhaps toasted */
+} BufferRow;
+
+/* Add a row of the current transaction's. */
+extern void buffer_insert(const BufferRow *row);
+
+/* Returns true to have the row deleted. Its memory context is reset after each call. */
+typedef bool (*BufferCallback) (void *arg, const BufferRow *row);
+
+/* Visit the rows of a source that the snapshot sees and the frontier does not cover. */
+extern void buffer_scan(Oid source, const Frontier *frontier, Snapshot snapshot,
+						BufferCallback callback, void *arg);
+
+/* Visit those of the transactions before xid. */
+extern void buffer_scan_before(Oid source, uint64 xid, Snapshot snapshot,
+							   BufferCallback callback, void *arg);
+
+/* The least source after the given one that has rows, or InvalidOid. */
+extern Oid	buffer_next_source(Oid after, Snapshot snapshot);
+
+#endif

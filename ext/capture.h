@@ -1,0 +1,19 @@
+/* The triggers on sources, and what they need to know of their consumers. */
+#ifndef PGT_CAPTURE_H
+#define PGT_CAPTURE_H
+
+#include "nodes/pg_list.h"
+
+extern void capture_init(void);
+
+/* The stream tables that consume a table's changes, as of the latest snapshot. */
+extern List *capture_consumers(Oid source);
+
+/* Those of them that are maintained at commit. */
+extern List *capture_on_commit_consumers(Oid source);
+extern bool is_maintained_on_commit(Oid relid);
+
+/* Whether some consumers already have these columns, a smallint array, captured. */
+extern bool capture_covers(Oid source, Datum attnums);
+
+#endif

@@ -1,0 +1,67 @@
+/*
+ * Direct access to the tables of sql/00_catalog.sql, which needs no rights, no
+ * planning, and no particular isolation level.
+ */
+#ifndef PGT_CATALOG_H
+#define PGT_CATALOG_H
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "utils/rel.h"
+
+#define INTERNAL_SCHEMA "pgtrickle_internal"
+#define STORE_SCHEMA "pgtrickle_store"
+
+/* Column positions, from 0. */
+enum
+{
+	STREAM_RELID, STREAM_VIEW_OID, STREAM_TARGET_KIND, STREAM_TARGET, STREAM_REFRESH_MODE,
+	STREAM_REFRESH_INTERVAL, STREAM_BATCH_SIZE, STREAM_CONCURRENCY, STREAM_PAUSED, STREAM_SETTINGS
+};
+enum
+{
+	PLAN_RELID, PLAN_PLAN, PLAN_INCREMENTAL, PLAN_REASON, PLAN_ON_CLOCK, PLAN_SOURCES, PLAN_RELATIONS, PLAN_TYPES
+};
+enum
+{
+	INPUT_RELID, INPUT_SOURCE, INPUT_STORE, INPUT_ATTNUMS
+};
+enum
+{
+	INVALIDATION_RELID, INVALIDATION_REASON, INVALIDATION_NOTED_AT, INVALIDATION_COLUMNS
+};
+
+#define CATALOG_MAX_COLUMNS 24
+
+/* A scan of the rows whose first index column has a given OID. */
+typedef struct CatalogScan
+{
+	Relation	table;
+	SysScanDesc scan;
+	HeapTuple	tuple;
+	Datum		values[CATALOG_MAX_COLUMNS];
+	bool		nulls[CATALOG_MAX_COLUMNS];
+} CatalogScan;
+
+/* InvalidOid when the extension is not installed. */
+extern Oid	catalog_relid(const char *name);
+
+/* A NULL snapshot stands for the latest. */
+extern void catalog_begin(CatalogScan *scan, const char *table, const char *index,
+						  Oid key, Snapshot snapshot, LOCKMODE lockmode);
+extern bool catalog_next(CatalogScan *scan);
+extern void catalog_end(CatalogScan *scan);
+extern char *catalog_text(const CatalogScan *scan, int column);
+
+extern void catalog_insert(const char *table, Datum *values, bool *nulls);
+
+/* Delete a row unless another transaction is doing so. */
+extern void catalog_try_delete(Relation table, ItemPointer tid, Snapshot snapshot);
+
+extern List *oid_array_to_list(Datum array);
+extern Datum oid_list_to_array(List *oids);
+
+/* The numbers of the columns in a text array, with 0 for one that is missing. */
+extern List *attnums_named(Oid relid, Datum names);
+
+#endif

@@ -1,0 +1,206 @@
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/tupmacs.h"
+#include "utils/datum.h"
+
+#include "chunk.h"
+#include "compat.h"
+
+/* A wider change is not worth carrying, and one near 1 GB would fail its writer. */
+#define MAX_CHANGE_BYTES (64 * 1024 * 1024)
+
+static bool
+same_value(const ChunkColumn *column, TupleTableSlot *a, TupleTableSlot *b)
+{
+	int			i = column->attnum - 1;
+
+	if (a->tts_isnull[i] || b->tts_isnull[i])
+		return a->tts_isnull[i] && b->tts_isnull[i];
+	return datumIsEqual(a->tts_values[i], b->tts_values[i], column->byval, column->attlen);
+}
+
+static bool
+encode_value(StringInfo out, const ChunkColumn *column, Datum value)
+{
+	struct varlena *bytes = (struct varlena *) DatumGetPointer(value);
+
+	appendStringInfoCharMacro(out, 'v');
+	if (column->byval)
+	{
+		Datum		stored;
+
+		store_att_byval(&stored, value, column->attlen);
+		appendBinaryStringInfoNT(out, (char *) &stored, column->attlen);
+	}
+	else if (column->attlen > 0)
+		appendBinaryStringInfoNT(out, (char *) bytes, column->attlen);
+	else if (!VARATT_IS_EXTERNAL(bytes))
+		appendBinaryStringInfoNT(out, (char *) bytes, VARSIZE_ANY(bytes));
+	else if (out->len + toast_datum_size(value) > MAX_CHANGE_BYTES)
+		return false;
+	else
+	{
+		bytes = detoast_external_attr(bytes);
+		appendBinaryStringInfoNT(out, (char *) bytes, VARSIZE_ANY(bytes));
+		pfree(bytes);
+	}
+	return true;
+}
+
+static bool
+encode_row(StringInfo out, const ChunkLayout *layout, TupleTableSlot *row, TupleTableSlot *previous)
+{
+	for (int i = 0; i < layout->count; i++)
+	{
+		const ChunkColumn *column = &layout->columns[i];
+
+		if (previous != NULL && same_value(column, previous, row))
+			appendStringInfoCharMacro(out, 's');
+		else if (row->tts_isnull[column->attnum - 1])
+			appendStringInfoCharMacro(out, 'n');
+		else if (!encode_value(out, column, row->tts_values[column->attnum - 1]))
+			return false;
+	}
+	return true;
+}
+
+static bool
+same_row(const ChunkLayout *layout, TupleTableSlot *a, TupleTableSlot *b)
+{
+	for (int i = 0; i < layout->count; i++)
+		if (!same_value(&layout->columns[i], a, b))
+			return false;
+	return true;
+}
+
+ChunkOutcome
+chunk_encode(StringInfo out, const ChunkLayout *layout, TupleTableSlot *old_row, TupleTableSlot *new_row)
+{
+	int			last = layout->count > 0 ? layout->columns[layout->count - 1].attnum : 0;
+
+	if (old_row)
+		slot_getsomeattrs(old_row, last);
+	if (new_row)
+		slot_getsomeattrs(new_row, last);
+	if (old_row && new_row && same_row(layout, old_row, new_row))
+		return CHUNK_UNCHANGED;
+
+	appendStringInfoCharMacro(out, !old_row ? 'I' : !new_row ? 'D' : 'U');
+	if (old_row && !encode_row(out, layout, old_row, NULL))
+		return CHUNK_TOO_WIDE;
+	if (new_row && !encode_row(out, layout, new_row, old_row))
+		return CHUNK_TOO_WIDE;
+	return CHUNK_ENCODED;
+}
+
+typedef struct Decoder
+{
+	const char *next;
+	ChunkLayout *layout;
+	int		   *position;		/* of each chunk column among those wanted, or -1 */
+} Decoder;
+
+static Size
+stored_size(const ChunkColumn *column, const char *bytes)
+{
+	varattrib_4b header;
+
+	if (column->attlen > 0)
+		return column->attlen;
+	if (VARATT_IS_1B(bytes))
+		return VARSIZE_1B(bytes);
+	memcpy(&header, bytes, VARHDRSZ);
+	return VARSIZE_4B(&header);
+}
+
+static Datum
+decode_value(const ChunkColumn *column, const char *bytes, Size size)
+{
+	Datum		stored;
+
+	if (column->byval)
+	{
+		memcpy(&stored, bytes, size);
+		return fetch_att(&stored, true, column->attlen);
+	}
+	if (column->attlen < 0 && VARATT_IS_1B(bytes))
+		return PointerGetDatum(bytes);
+	return PointerGetDatum(memcpy(palloc(size), bytes, size));
+}
+
+/* Overwrite the wanted columns that the next row sets, and say whether there were any. */
+static bool
+decode_row(Decoder *decoder, Datum *values, bool *nulls)
+{
+	bool		changed = false;
+
+	for (int i = 0; i < decoder->layout->count; i++)
+	{
+		const ChunkColumn *column = &decoder->layout->columns[i];
+		int			position = decoder->position[i];
+		char		tag = *decoder->next++;
+		Size		size = tag == 'v' ? stored_size(column, decoder->next) : 0;
+
+		if (position >= 0 && tag != 's')
+		{
+			nulls[position] = tag == 'n';
+			values[position] = tag == 'n' ? (Datum) 0 : decode_value(column, decoder->next, size);
+			changed = true;
+		}
+		decoder->next += size;
+	}
+	return changed;
+}
+
+static void
+decode_layout(Decoder *decoder, const int16 *attnums, int count)
+{
+	int16		present;
+	int			found = 0;
+
+	memcpy(&present, decoder->next, sizeof(present));
+	decoder->layout = memcpy(palloc(chunk_layout_size(present)), decoder->next, chunk_layout_size(present));
+	decoder->next += chunk_layout_size(present);
+	decoder->position = palloc(present * sizeof(int));
+	for (int i = 0; i < present; i++)
+	{
+		decoder->position[i] = -1;
+		for (int j = 0; j < count; j++)
+			if (attnums[j] == decoder->layout->columns[i].attnum)
+				decoder->position[i] = j;
+		found += decoder->position[i] >= 0;
+	}
+	if (found != count)
+		elog(ERROR, "captured changes lack a column that the plan needs");
+}
+
+void
+chunk_decode(bytea *chunk, const int16 *attnums, int count, ChunkRowCallback callback, void *arg)
+{
+	Decoder		decoder = {.next = VARDATA_ANY(chunk)};
+	const char *end = decoder.next + VARSIZE_ANY_EXHDR(chunk);
+	Datum	   *values = palloc(2 * count * sizeof(Datum));
+	bool	   *nulls = palloc(2 * count * sizeof(bool));
+
+	if (decoder.next < end)
+		decode_layout(&decoder, attnums, count);
+	while (decoder.next < end)
+	{
+		char		operation = *decoder.next++;
+
+		decode_row(&decoder, values, nulls);
+		if (operation != 'U')
+		{
+			callback(arg, values, nulls, operation == 'I' ? 1 : -1);
+			continue;
+		}
+		memcpy(values + count, values, count * sizeof(Datum));
+		memcpy(nulls + count, nulls, count * sizeof(bool));
+		if (decode_row(&decoder, values + count, nulls + count))
+		{
+			callback(arg, values, nulls, -1);
+			callback(arg, values + count, nulls + count, 1);
+		}
+	}
+}

@@ -1,0 +1,52 @@
+/*
+ * The format of pgtrickle_internal.change.data: a run of changes to one table.
+ *
+ *	chunk  = count:int16 column* change*
+ *	column = attnum:int16 attlen:int16 byval:int16
+ *	change = 'I' row | 'D' row | 'U' row row		(the old row, then the new)
+ *	row	   = ('n' | 's' | 'v' bytes)*				(NULL, same as the old, a value)
+ *
+ * Nothing is aligned, numbers are in the machine's byte order, and a value is
+ * as PostgreSQL stores it, perhaps compressed but never out of line. Each chunk
+ * names its columns, so the captured set can change while chunks are pending.
+ */
+#ifndef PGT_CHUNK_H
+#define PGT_CHUNK_H
+
+#include "executor/tuptable.h"
+#include "lib/stringinfo.h"
+
+typedef struct ChunkColumn
+{
+	int16		attnum;
+	int16		attlen;
+	int16		byval;
+} ChunkColumn;
+
+/* The start of a chunk, byte for byte. */
+typedef struct ChunkLayout
+{
+	int16		count;
+	ChunkColumn columns[FLEXIBLE_ARRAY_MEMBER];
+} ChunkLayout;
+
+#define chunk_layout_size(count) (offsetof(ChunkLayout, columns) + (count) * sizeof(ChunkColumn))
+
+typedef enum ChunkOutcome
+{
+	CHUNK_ENCODED,
+	CHUNK_UNCHANGED,			/* an update of no column in the layout */
+	CHUNK_TOO_WIDE
+} ChunkOutcome;
+
+/* Append one change. There is no old row for an insert, and no new for a delete. */
+extern ChunkOutcome chunk_encode(StringInfo out, const ChunkLayout *layout,
+								 TupleTableSlot *old_row, TupleTableSlot *new_row);
+
+typedef void (*ChunkRowCallback) (void *arg, Datum *values, bool *nulls, int64 weight);
+
+/* Call back with the given columns of each row that came (+1) or went (-1). */
+extern void chunk_decode(bytea *chunk, const int16 *attnums, int count,
+						 ChunkRowCallback callback, void *arg);
+
+#endif

@@ -1,0 +1,37 @@
+/* What differs between PostgreSQL 15 and 18. */
+#ifndef PGT_COMPAT_H
+#define PGT_COMPAT_H
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#define compat_epq_init(epq, estate) EvalPlanQualInit(epq, estate, NULL, NIL, -1, NIL)
+#define compat_check_permissions(query) ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#define compat_selected_columns(query, rte) (getRTEPermissionInfo((query)->rteperminfos, rte)->selectedCols)
+#else
+#define compat_epq_init(epq, estate) EvalPlanQualInit(epq, estate, NULL, NIL, -1)
+#define compat_check_permissions(query) ExecCheckRTPerms((query)->rtable, true)
+#define compat_selected_columns(query, rte) ((rte)->selectedCols)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define compat_reindex(relid, params) reindex_relation(NULL, relid, 0, params)
+#else
+#define compat_reindex(relid, params) reindex_relation(relid, 0, params)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
+#define compat_index_beginscan(heap, index, snapshot, nkeys) index_beginscan(heap, index, snapshot, NULL, nkeys, 0)
+#define compat_init_range_table(estate, rtable, perms) ExecInitRangeTable(estate, rtable, perms, bms_make_singleton(1))
+#else
+#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#define compat_index_beginscan(heap, index, snapshot, nkeys) index_beginscan(heap, index, snapshot, nkeys, 0)
+#if PG_VERSION_NUM >= 160000
+#define compat_init_range_table(estate, rtable, perms) ExecInitRangeTable(estate, rtable, perms)
+#else
+#define compat_init_range_table(estate, rtable, perms) ((void) (perms), ExecInitRangeTable(estate, rtable))
+#endif
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#endif
+
+#endif

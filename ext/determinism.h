@@ -1,0 +1,18 @@
+/* What a function's result depends on, besides its arguments. */
+#ifndef PGT_DETERMINISM_H
+#define PGT_DETERMINISM_H
+
+typedef enum Dependence
+{
+	DEPENDS_ON_ARGUMENTS,		/* and perhaps on the settings saved with the query */
+	DEPENDS_ON_CLOCK,
+	DEPENDS_ON_DATABASE,
+	DEPENDS_ON_ANYTHING
+} Dependence;
+
+extern Dependence function_dependence(Oid function);
+
+/* The functions that an aggregate is made of. NIL for other functions. */
+extern List *aggregate_parts(Oid function);
+
+#endif

@@ -1,0 +1,336 @@
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/backend_status.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "apply.h"
+#include "buffer.h"
+#include "catalog.h"
+#include "chunk.h"
+#include "execute.h"
+#include "role.h"
+#include "stopwatch.h"
+#include "stores.h"
+#include "terms.h"
+
+#define MIN_MEMORY_KB 64
+#define TUPLE_OVERHEAD 48
+
+/* A side table is analysed when a fill writes this many rows; autovacuum sees to the rest. */
+#define ANALYZE_AFTER_ROWS 1000
+
+typedef struct Run
+{
+	Execution  *execution;
+	RoleScope	scope;
+	Stores	   *stores;
+	int			work_kb;
+} Run;
+
+void
+push_snapshot_with_own_writes(Snapshot snapshot)
+{
+	CommandCounterIncrement();
+	PushCopiedSnapshot(snapshot);
+	UpdateActiveSnapshotCommandId();
+}
+
+/*
+ * Half of the memory is shared by the stores. A quarter goes to a netting, and
+ * an eighth to each sort or hash of a statement's processes.
+ */
+static Run
+begin_run(Execution *execution)
+{
+	Stream	   *stream = execution->stream;
+	int64		batch_kb = (int64) execution->batch_size * (execution->row_width + TUPLE_OVERHEAD) / 1024;
+	int			store_kb = execution->memory_kb / 2 / Max(list_length(stream->plan->stores), 2);
+	Run			run = {execution, role_enter_owner(stream->owner, stream->settings)};
+
+	run.work_kb = Max(execution->memory_kb / 4, MIN_MEMORY_KB);
+	run.stores = stores_create(stream->plan, Max(Min(store_kb, batch_kb), MIN_MEMORY_KB));
+	setting_force("work_mem", psprintf("%d", Max(run.work_kb / 2 / execution->concurrency, MIN_MEMORY_KB)));
+	setting_force("maintenance_work_mem", psprintf("%d", Max(run.work_kb, 1024)));
+	setting_force("max_parallel_workers_per_gather", psprintf("%d", execution->concurrency - 1));
+	setting_force("max_parallel_maintenance_workers", "0");
+	setting_force("jit", "off");
+	setting_force("random_page_cost", "1.1");
+	return run;
+}
+
+static void
+report_phase(Run *run, const char *phase)
+{
+	if (run->execution->show_phases)
+		pgstat_report_activity(STATE_RUNNING, psprintf("pg_trickle: refreshing %s: %s",
+													   quote_identifier(get_rel_name(run->execution->stream->relid)), phase));
+}
+
+static void
+end_run(Run *run)
+{
+	if (run->execution->show_phases)
+		pgstat_report_activity(STATE_RUNNING, debug_query_string ? debug_query_string : "");
+	stores_destroy(run->stores);
+	role_leave(run->scope);
+}
+
+static void
+run_statements(Run *run, Step *step, MemoryContext keep, RowSink sink)
+{
+	List	   *statements = step_statements(step, run->stores, keep);
+	ListCell   *cell;
+
+	foreach(cell, statements)
+	{
+		int			workers = stores_run(run->stores, lfirst(cell), sink);
+
+		run->execution->workers = Max(run->execution->workers, workers);
+	}
+}
+
+static TupleDesc
+store_desc(Run *run, int store)
+{
+	return ((StoreSpec *) list_nth(run->execution->stream->plan->stores, store))->desc;
+}
+
+static Netting *
+begin_store_netting(Run *run, int store)
+{
+	return netting_begin(store_desc(run, store), store_desc(run, store)->natts - 1, NULL, run->work_kb);
+}
+
+static void
+run_net(Run *run, Step *step)
+{
+	Netting    *netting = begin_store_netting(run, step->store);
+
+	store_read(run->stores, step->store, netting);
+	store_replace(run->stores, step->store, netting);
+}
+
+static void
+check_store_fits(TupleDesc store, TupleDesc table)
+{
+	bool		fits = store->natts == table->natts + 1;
+
+	for (int i = 0; fits && i < table->natts; i++)
+		fits = TupleDescAttr(store, i)->atttypid == TupleDescAttr(table, i)->atttypid;
+	if (!fits)
+		elog(ERROR, "plan applies a store to a table with other columns");
+}
+
+static void
+analyze_side_table(const TableSpec *table)
+{
+	SPI_connect();
+	SPI_execute(psprintf("ANALYZE (SKIP_LOCKED) %s", quote_qualified_identifier(STORE_SCHEMA, table->name)), false, 0);
+	SPI_finish();
+}
+
+static void
+apply_netted(Run *run, TupleDesc desc, Writer *writer, Netting *netting)
+{
+	Applier    *applier = apply_begin(writer, netting, desc, Max(run->work_kb / 4, MIN_MEMORY_KB));
+	NetRow		row;
+
+	while (netting_next(netting, &row))
+		apply_row(applier, &row);
+	apply_end(applier);
+}
+
+/* An apply step writes a store's rows; a replace step, a statement's rows less the table's own. */
+static void
+run_write(Run *run, Step *step)
+{
+	TableSpec  *table = step->table;
+	WriteCounts side = {0};
+	Writer	   *writer = writer_open(table, run->execution->batch_size, table->name ? &side : &run->execution->written);
+
+	if (step->op == STEP_REPLACE && writer_is_blank(writer) && run->execution->concurrency == 1)
+	{
+		writer_begin_load(writer);
+		run_statements(run, step, NULL, (RowSink) {table->desc, false, writer_insert, writer});
+	}
+	else
+	{
+		Netting    *netting = netting_begin(table->desc, table->desc->natts, writer_key(writer), run->work_kb);
+
+		if (step->op == STEP_APPLY)
+		{
+			check_store_fits(store_desc(run, step->store), table->desc);
+			store_read(run->stores, step->store, netting);
+		}
+		else
+		{
+			run_statements(run, step, NULL, (RowSink) {table->desc, true, netting_add, netting});
+			writer_scan(writer, netting_add, netting);
+		}
+		apply_netted(run, table->desc, writer, netting);
+		netting_end(netting);
+	}
+	writer_close(writer);
+	if (step->op == STEP_REPLACE && side.rows >= ANALYZE_AFTER_ROWS)
+		analyze_side_table(table);
+}
+
+static bool
+has_work(Run *run, const Step *step)
+{
+	ListCell   *cell;
+
+	if ((step->op == STEP_NET || step->op == STEP_APPLY) && store_rows(run->stores, step->store) == 0)
+		return false;
+	foreach(cell, step->when)
+		if (store_rows(run->stores, lfirst_int(cell)) > 0)
+			return true;
+	return step->when == NIL;
+}
+
+static void
+run_steps(Run *run, List *steps)
+{
+	Execution  *execution = run->execution;
+	ListCell   *cell;
+
+	foreach(cell, steps)
+	{
+		Step	   *step = lfirst(cell);
+		Stopwatch	watch = stopwatch_start();
+		double		ms;
+
+		if (!has_work(run, step))
+			continue;
+		report_phase(run, step->label ? step->label : "running the query");
+		push_snapshot_with_own_writes(execution->snapshot);
+		if (step->op == STEP_SELECT)
+			run_statements(run, step, execution->stream->plan->memory, store_sink(run->stores, step->store));
+		else if (step->op == STEP_NET)
+			run_net(run, step);
+		else
+			run_write(run, step);
+		PopActiveSnapshot();
+
+		ms = stopwatch_lap_ms(&watch);
+		if (ms > execution->dominant_ms)
+		{
+			execution->dominant = step->label;
+			execution->dominant_ms = ms;
+		}
+	}
+}
+
+typedef struct Loader
+{
+	Input	   *input;
+	Netting    *netting;
+} Loader;
+
+static bool
+load_chunk(void *arg, const BufferRow *row)
+{
+	Loader	   *loader = arg;
+
+	chunk_decode(DatumGetByteaPP(PointerGetDatum(row->data)), loader->input->attnums, loader->input->count,
+				 netting_add, loader->netting);
+	return false;
+}
+
+/* Fill a store from each of its sources: one table, or its partitions. */
+static void
+load_store(Run *run, int store, const Pending *pending, const Frontier *frontier)
+{
+	Stream	   *stream = run->execution->stream;
+	const char *name = ((StoreSpec *) list_nth(stream->plan->stores, store))->name;
+	Loader		loader = {0};
+	ListCell   *cell;
+
+	foreach(cell, stream->inputs)
+	{
+		loader.input = lfirst(cell);
+		if (strcmp(loader.input->store, name) != 0 || !list_member_oid(pending->sources, loader.input->source))
+			continue;
+		if (loader.input->count != store_desc(run, store)->natts - 1)
+			elog(ERROR, "store \"%s\" does not have its source's columns", name);
+		if (loader.netting == NULL)
+			loader.netting = begin_store_netting(run, store);
+		buffer_scan(loader.input->source, frontier, GetActiveSnapshot(), load_chunk, &loader);
+	}
+	if (loader.netting != NULL)
+		store_replace(run->stores, store, loader.netting);
+}
+
+void
+execute_delta(Execution *execution, const Pending *pending, const Frontier *frontier)
+{
+	RefreshPlan *plan = execution->stream->plan;
+	Run			run = begin_run(execution);
+
+	report_phase(&run, "reading changes");
+	push_snapshot_with_own_writes(execution->snapshot);
+	for (int store = 0; store < list_length(plan->stores); store++)
+		load_store(&run, store, pending, frontier);
+	PopActiveSnapshot();
+	run_steps(&run, plan->delta);
+	end_run(&run);
+}
+
+void
+execute_fill(Execution *execution)
+{
+	Run			run = begin_run(execution);
+
+	run_steps(&run, execution->stream->plan->fill);
+	end_run(&run);
+}
+
+static Step *
+query_step(const Stream *stream)
+{
+	Step	   *step = palloc(sizeof(Step));
+	Fragment   *sql = palloc0(sizeof(Fragment));
+	Step	   *last = stream->plan->fill ? llast(stream->plan->fill) : NULL;
+
+	sql->text = psprintf("SELECT * FROM %s", quote_qualified_identifier(STORE_SCHEMA, get_rel_name(stream->view)));
+	*step = (Step) {.op = STEP_REPLACE,.label = last ? last->label : NULL,.sql = list_make1(sql),.table = stream->plan->result};
+	return step;
+}
+
+void
+execute_query(Execution *execution)
+{
+	Run			run = begin_run(execution);
+
+	run_steps(&run, list_make1(query_step(execution->stream)));
+	end_run(&run);
+}
+
+void
+execute_compare(Execution *execution, int64 *missing, int64 *extra)
+{
+	Run			run = begin_run(execution);
+	TableSpec  *table = execution->stream->plan->result;
+	Netting    *netting = netting_begin(table->desc, table->desc->natts, NULL, run.work_kb);
+	Writer	   *writer;
+	NetRow		row;
+
+	push_snapshot_with_own_writes(execution->snapshot);
+	run_statements(&run, query_step(execution->stream), NULL, (RowSink) {table->desc, true, netting_add, netting});
+	writer = writer_open(table, execution->batch_size, &execution->written);
+	writer_scan(writer, netting_add, netting);
+	writer_close(writer);
+
+	*missing = *extra = 0;
+	while (netting_next(netting, &row))
+		*(row.weight > 0 ? missing : extra) += llabs(row.weight);
+	netting_end(netting);
+	PopActiveSnapshot();
+	end_run(&run);
+}

@@ -1,0 +1,41 @@
+/* Running a stream table's plan, as its owner. */
+#ifndef PGT_EXECUTE_H
+#define PGT_EXECUTE_H
+
+#include "pending.h"
+#include "stream.h"
+#include "writer.h"
+
+typedef struct Execution
+{
+	Stream	   *stream;
+	Snapshot	snapshot;
+	int			memory_kb;
+	int			batch_size;
+	int			concurrency;
+	int			row_width;
+	bool		show_phases;	/* in pg_stat_activity */
+
+	/* What it did. */
+	WriteCounts written;		/* to the stream table */
+	int			workers;
+	const char *dominant;
+	double		dominant_ms;
+} Execution;
+
+/* Apply the changes that the frontier does not cover. */
+extern void execute_delta(Execution *execution, const Pending *pending, const Frontier *frontier);
+
+/* Rebuild the side tables and the stream table. */
+extern void execute_fill(Execution *execution);
+
+/* Make the stream table equal its query, and leave the side tables behind. */
+extern void execute_query(Execution *execution);
+
+/* Count the rows that only the query has, and that only the stream table has. */
+extern void execute_compare(Execution *execution, int64 *missing, int64 *extra);
+
+/* Push the snapshot, made to see all that this transaction has done. */
+extern void push_snapshot_with_own_writes(Snapshot snapshot);
+
+#endif

@@ -1,0 +1,94 @@
+#include "postgres.h"
+
+#include "access/relscan.h"
+#include "catalog/pg_type.h"
+#include "commands/sequence.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog.h"
+#include "history.h"
+
+#define KEPT_REFRESHES 1000
+#define TRIM_EVERY 200
+
+enum
+{
+	RELID, ID, REFRESH_MODE, STARTED_AT, FINISHED_AT, REASON, CHANGED_ROWS, DELTA_ROWS, SOURCE_ROWS,
+	ROW_WIDTH, PREDICTED_MS, BATCHES, WORKERS, DOMINANT, SAMPLE_COUNT, SAMPLE_MS, ERROR_TEXT, COLUMNS
+};
+
+/* How long the commits waited, shortest first. */
+static Datum
+waits_ms(const HistoryEntry *entry)
+{
+	const Quantiles *commits = entry->commits;
+	Datum		waits[SAMPLE_QUANTILES];
+
+	for (int i = 0; i < commits->count; i++)
+		waits[i] = Float4GetDatum(Max(entry->finished_at - commits->at[commits->count - 1 - i], 0) / 1000.0);
+	return PointerGetDatum(construct_array(waits, commits->count, FLOAT4OID, sizeof(float4), true, TYPALIGN_INT));
+}
+
+/* Delete all but the newest rows. This runs in writers' commits too, so it waits for nobody. */
+static void
+trim(Oid relid)
+{
+	CatalogScan scan;
+	int			seen = 0;
+
+	catalog_begin(&scan, "history", "history_pkey", relid, GetActiveSnapshot(), RowExclusiveLock);
+	while (index_getnext_slot(scan.scan->iscan, BackwardScanDirection, scan.scan->slot))
+		if (++seen > KEPT_REFRESHES)
+			catalog_try_delete(scan.table, &scan.scan->slot->tts_tid, GetActiveSnapshot());
+	catalog_end(&scan);
+}
+
+int64
+history_add(const HistoryEntry *entry, int64 refreshes)
+{
+	const RefreshRequest *request = entry->request;
+	const Execution *execution = entry->execution;
+	int64		id = nextval_internal(catalog_relid("history_id"), false);
+	Datum		values[COLUMNS] = {
+		[RELID] = ObjectIdGetDatum(execution->stream->relid),
+		[ID] = Int64GetDatum(id),
+		[REFRESH_MODE] = CStringGetTextDatum(refresh_mode_names[request->mode]),
+		[STARTED_AT] = TimestampTzGetDatum(entry->started_at),
+		[FINISHED_AT] = TimestampTzGetDatum(entry->finished_at),
+		[REASON] = request->reason ? CStringGetTextDatum(request->reason) : (Datum) 0,
+		[CHANGED_ROWS] = Int64GetDatum(entry->changes),
+		[DELTA_ROWS] = Int64GetDatum(execution->written.rows),
+		[SOURCE_ROWS] = Int64GetDatum(entry->source_rows),
+		[ROW_WIDTH] = Int32GetDatum(execution->row_width),
+		[PREDICTED_MS] = Float8GetDatum(request->predicted_ms),
+		[BATCHES] = Int32GetDatum(execution->written.batches),
+		[WORKERS] = Int32GetDatum(execution->workers),
+		[DOMINANT] = execution->dominant ? CStringGetTextDatum(execution->dominant) : (Datum) 0,
+		[SAMPLE_COUNT] = Int64GetDatum(entry->commits->commits),
+		[SAMPLE_MS] = waits_ms(entry)
+	};
+	bool		nulls[COLUMNS] = {
+		[REASON] = request->reason == NULL,
+		[ROW_WIDTH] = entry->changes == 0,
+		[PREDICTED_MS] = request->predicted_ms <= 0,
+		[DOMINANT] = execution->dominant == NULL,
+		[ERROR_TEXT] = true
+	};
+
+	catalog_insert("history", values, nulls);
+	if (refreshes % TRIM_EVERY == 0)
+		trim(execution->stream->relid);
+	return id;
+}
+
+/* trim_history(relid oid) */
+PG_FUNCTION_INFO_V1(pgt_trim_history);
+Datum
+pgt_trim_history(PG_FUNCTION_ARGS)
+{
+	trim(PG_GETARG_OID(0));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,21 @@
+/* Adding to pgtrickle_internal.history. */
+#ifndef PGT_HISTORY_H
+#define PGT_HISTORY_H
+
+#include "refresh.h"
+
+typedef struct HistoryEntry
+{
+	const RefreshRequest *request;
+	const Execution *execution;
+	const Quantiles *commits;
+	TimestampTz started_at;
+	TimestampTz finished_at;
+	int64		changes;
+	int64		source_rows;
+} HistoryEntry;
+
+/* Record a table's so-manyth refresh, and return the row's ID. */
+extern int64 history_add(const HistoryEntry *entry, int64 refreshes);
+
+#endif

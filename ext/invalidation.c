@@ -1,0 +1,108 @@
+#include "postgres.h"
+
+#include "commands/trigger.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "capture.h"
+#include "catalog.h"
+#include "commit.h"
+#include "hints.h"
+#include "invalidation.h"
+
+/* Rows are only ever added, so that whoever adds one waits for no refresh. */
+static void
+invalidate(Oid relid, const char *reason)
+{
+	Datum		values[INVALIDATION_COLUMNS] = {
+		ObjectIdGetDatum(relid),
+		reason ? CStringGetTextDatum(reason) : (Datum) 0,
+		TimestampTzGetDatum(GetCurrentTimestamp())
+	};
+	bool		nulls[INVALIDATION_COLUMNS] = {[INVALIDATION_REASON] = reason == NULL};
+
+	catalog_insert("invalidation", values, nulls);
+	commit_note_invalidated(relid);
+	hints_note_catalog();
+}
+
+void
+invalidate_consumers(Oid source, const char *reason)
+{
+	List	   *consumers = capture_consumers(source);
+	ListCell   *cell;
+
+	foreach(cell, consumers)
+		invalidate(lfirst_oid(cell), reason);
+}
+
+char *
+invalidations_read(Oid relid, Snapshot snapshot, Samples *samples, bool consume)
+{
+	CatalogScan scan;
+	char	   *reason = NULL;
+
+	catalog_begin(&scan, "invalidation", "invalidation_relid", relid, snapshot,
+				  consume ? RowExclusiveLock : AccessShareLock);
+	while (catalog_next(&scan))
+	{
+		if (reason == NULL)
+			reason = catalog_text(&scan, INVALIDATION_REASON);
+		if (samples != NULL)
+			samples_add(samples, DatumGetTimestampTz(scan.values[INVALIDATION_NOTED_AT]), 1);
+		if (consume)
+			catalog_try_delete(scan.table, &scan.tuple->t_self, snapshot);
+	}
+	catalog_end(&scan);
+	return reason;
+}
+
+/* invalidate(relid oid, reason text) */
+PG_FUNCTION_INFO_V1(pgt_invalidate);
+Datum
+pgt_invalidate(PG_FUNCTION_ARGS)
+{
+	invalidate(PG_GETARG_OID(0), PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	PG_RETURN_VOID();
+}
+
+/* wake_worker(): have it read the catalog again, if this transaction commits. */
+PG_FUNCTION_INFO_V1(pgt_wake_worker);
+Datum
+pgt_wake_worker(PG_FUNCTION_ARGS)
+{
+	hints_note_catalog();
+	PG_RETURN_VOID();
+}
+
+/* shared_memory_epoch() → timestamptz */
+PG_FUNCTION_INFO_V1(pgt_shared_memory_epoch);
+Datum
+pgt_shared_memory_epoch(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TIMESTAMPTZ(hints_epoch());
+}
+
+/*
+ * The statement trigger on every stream table. A refresh writes row by row and
+ * fires no statement trigger, so any write that gets here is a user's.
+ */
+PG_FUNCTION_INFO_V1(pgt_guard);
+Datum
+pgt_guard(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(ERROR,
+				(errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				 errmsg("the guard can only be called as a trigger")));
+	if (!TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("cannot change stream table \"%s\"", RelationGetRelationName(trigger->tg_relation)),
+				 errdetail("A stream table holds the result of its defining query."),
+				 errhint("Write to the tables that the query reads.")));
+	invalidate(RelationGetRelid(trigger->tg_relation), "TABLE_TRUNCATED");
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,92 @@
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/relation.h"
+#include "access/sysattr.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+
+#include "catalog.h"
+#include "lookup_index.h"
+
+static bool
+is_lookup_index(Relation index, List *attnums, const char *function)
+{
+	FuncExpr   *call;
+
+	if (index->rd_rel->relam != BTREE_AM_OID || index->rd_index->indnatts != 1 ||
+		index->rd_index->indkey.values[0] != 0 || !index->rd_index->indisvalid ||
+		RelationGetIndexPredicate(index) != NIL)
+		return false;
+	call = linitial(RelationGetIndexExpressions(index));
+	if (!IsA(call, FuncExpr) || list_length(call->args) != list_length(attnums) ||
+		get_func_namespace(call->funcid) != get_namespace_oid(STORE_SCHEMA, false) ||
+		strcmp(get_func_name(call->funcid), function) != 0)
+		return false;
+	for (int i = 0; i < list_length(attnums); i++)
+	{
+		Var		   *argument = list_nth(call->args, i);
+
+		if (!IsA(argument, Var) || argument->varattno != list_nth_int(attnums, i))
+			return false;
+	}
+	return true;
+}
+
+Oid
+lookup_index_find(Relation table, List *attnums, bool by_equality)
+{
+	List	   *indexes = RelationGetIndexList(table);
+	ListCell   *cell;
+
+	foreach(cell, indexes)
+	{
+		Relation	index = index_open(lfirst_oid(cell), AccessShareLock);
+		bool		found = is_lookup_index(index, attnums, by_equality ? "key_hash" : "row_hash");
+
+		index_close(index, AccessShareLock);
+		if (found)
+			return lfirst_oid(cell);
+	}
+	return InvalidOid;
+}
+
+Bitmapset *
+unique_columns(Relation table)
+{
+	List	   *indexes = RelationGetIndexList(table);
+	Bitmapset  *columns = NULL;
+	ListCell   *cell;
+
+	foreach(cell, indexes)
+	{
+		Relation	index = index_open(lfirst_oid(cell), AccessShareLock);
+		Form_pg_index form = index->rd_index;
+
+		if (form->indisunique || form->indisexclusion)
+		{
+			for (int i = 0; i < form->indnkeyatts; i++)
+				columns = bms_add_member(columns, form->indkey.values[i] - FirstLowInvalidHeapAttributeNumber);
+			pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
+			pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
+		}
+		index_close(index, AccessShareLock);
+	}
+	return columns;
+}
+
+/* lookup_index(relid oid, columns text[]) → oid, or NULL */
+PG_FUNCTION_INFO_V1(pgt_lookup_index);
+Datum
+pgt_lookup_index(PG_FUNCTION_ARGS)
+{
+	Relation	table = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	Oid			index = lookup_index_find(table, attnums_named(RelationGetRelid(table), PG_GETARG_DATUM(1)), false);
+
+	relation_close(table, NoLock);
+	if (!OidIsValid(index))
+		PG_RETURN_NULL();
+	PG_RETURN_OID(index);
+}

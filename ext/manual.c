@@ -1,0 +1,133 @@
+/* refresh_stream_table() and verify(): a refresh in the caller's transaction. */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog.h"
+#include "names.h"
+#include "refresh.h"
+
+/* The table, after the unpaused stream tables that it reads at any depth. */
+static List *
+add_with_upstream(List *order, Oid relid, bool manual_too)
+{
+	Stream	   *stream = stream_open(relid);
+	List	   *tables = stream ? list_copy(stream->tables) : NIL;
+	ListCell   *cell;
+
+	check_stack_depth();
+	foreach(cell, tables)
+	{
+		bool		unseen = !list_member_oid(order, lfirst_oid(cell)) && stream_exists(lfirst_oid(cell));
+		Stream	   *upstream = unseen ? stream_open(lfirst_oid(cell)) : NULL;
+
+		if (upstream != NULL && !upstream->paused && (manual_too || upstream->scheduled || upstream->on_commit))
+			order = add_with_upstream(order, upstream->relid, manual_too);
+	}
+	return lappend_oid(order, relid);
+}
+
+static Oid
+owned_stream_table(FunctionCallInfo fcinfo)
+{
+	Oid			relid = stream_table_named(PG_ARGISNULL(0) ? NULL : PG_GETARG_TEXT_PP(0), false);
+
+	require_owner(relid, GetUserId());
+	PreventCommandIfReadOnly("refresh of a stream table");
+	refresh_check_not_nested();
+	return relid;
+}
+
+static RefreshMode
+requested_mode(FunctionCallInfo fcinfo)
+{
+	char	   *name = PG_ARGISNULL(1) ? "AUTO" : text_to_cstring(PG_GETARG_TEXT_PP(1));
+
+	for (RefreshMode mode = MODE_AUTO; mode <= MODE_DIFFERENTIAL; mode++)
+		if (pg_strcasecmp(name, refresh_mode_names[mode]) == 0)
+			return mode;
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("invalid refresh_mode \"%s\"", name),
+			 errhint("Use 'AUTO', 'FULL' or 'DIFFERENTIAL'.")));
+}
+
+typedef struct Refreshed
+{
+	Stream	   *stream;
+	Moment		moment;
+	RefreshMode mode;
+} Refreshed;
+
+/* Unless a user asked for it, manual tables are left alone, and the snapshot is the latest. */
+static Refreshed
+refresh_with_upstream(Oid relid, RefreshMode mode, bool asked)
+{
+	List	   *streams = moment_lock(add_with_upstream(NIL, relid, asked));
+	Refreshed	done = {streams ? llast(streams) : NULL};
+	ListCell   *cell;
+
+	if (done.stream == NULL || done.stream->relid != relid)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_TABLE),
+				 errmsg("stream table was dropped while it waited for its refresh")));
+	if (mode == MODE_DIFFERENTIAL && !done.stream->plan->incremental)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("stream table \"%s\" cannot be refreshed differentially: %s", get_rel_name(relid), done.stream->reason),
+				 errhint("Leave refresh_mode out, or use 'FULL'.")));
+
+	done.moment = moment_take(streams, !asked);
+	foreach(cell, streams)
+	{
+		RefreshRequest request = {.mode = lfirst(cell) == done.stream ? mode : MODE_AUTO};
+
+		done.mode = refresh_stream(lfirst(cell), &done.moment, request).mode;
+	}
+	return done;
+}
+
+PG_FUNCTION_INFO_V1(pgt_refresh_stream_table);
+Datum
+pgt_refresh_stream_table(PG_FUNCTION_ARGS)
+{
+	Oid			relid = owned_stream_table(fcinfo);
+	Refreshed	done = refresh_with_upstream(relid, requested_mode(fcinfo), true);
+
+	moment_release(&done.moment);
+	PG_RETURN_TEXT_P(cstring_to_text(refresh_mode_names[done.mode]));
+}
+
+/* refresh_with_upstream(relid oid) */
+PG_FUNCTION_INFO_V1(pgt_refresh_with_upstream);
+Datum
+pgt_refresh_with_upstream(PG_FUNCTION_ARGS)
+{
+	Refreshed	done = refresh_with_upstream(PG_GETARG_OID(0), MODE_AUTO, false);
+
+	moment_release(&done.moment);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(pgt_verify);
+Datum
+pgt_verify(PG_FUNCTION_ARGS)
+{
+	Refreshed	done = refresh_with_upstream(owned_stream_table(fcinfo), MODE_AUTO, true);
+	Execution	execution = execution_for(done.stream, &done.moment, &(RefreshRequest) {0});
+	int64		missing;
+	int64		extra;
+	Datum		values[2];
+	bool		nulls[2] = {0};
+	TupleDesc	desc;
+
+	execute_compare(&execution, &missing, &extra);
+	moment_release(&done.moment);
+	values[0] = Int64GetDatum(missing);
+	values[1] = Int64GetDatum(extra);
+	get_call_result_type(fcinfo, NULL, &desc);
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(desc, values, nulls)));
+}

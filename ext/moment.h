@@ -1,0 +1,30 @@
+/*
+ * The one snapshot under which a group of stream tables is refreshed. It is
+ * taken after their locks, so each frontier only ever moves forward.
+ */
+#ifndef PGT_MOMENT_H
+#define PGT_MOMENT_H
+
+#include "datatype/timestamp.h"
+#include "utils/snapshot.h"
+
+#include "stream.h"
+
+typedef struct Moment
+{
+	Snapshot	snapshot;		/* registered */
+	TimestampTz at;				/* it sees every commit before this */
+	bool		is_callers;		/* it is the transaction's own, and older than the locks */
+} Moment;
+
+/* Lock the stream tables among these, and return them, opened, in the same order. */
+extern List *moment_lock(List *relids);
+
+/*
+ * Take the snapshot for locked stream tables. Under REPEATABLE READ it is the
+ * transaction's own, unless latest is set or one of them has no frontier.
+ */
+extern Moment moment_take(List *streams, bool latest);
+extern void moment_release(Moment *moment);
+
+#endif

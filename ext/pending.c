@@ -1,0 +1,227 @@
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "buffer.h"
+#include "capture.h"
+#include "catalog.h"
+#include "invalidation.h"
+#include "locks.h"
+#include "pending.h"
+#include "progress.h"
+
+List *
+inputs_read(Oid relid)
+{
+	CatalogScan scan;
+	List	   *inputs = NIL;
+
+	catalog_begin(&scan, "input", "input_pkey", relid, NULL, AccessShareLock);
+	while (catalog_next(&scan))
+	{
+		ArrayType  *attnums = DatumGetArrayTypePCopy(scan.values[INPUT_ATTNUMS]);
+		Input	   *input = palloc(sizeof(Input));
+
+		input->source = DatumGetObjectId(scan.values[INPUT_SOURCE]);
+		input->store = catalog_text(&scan, INPUT_STORE);
+		input->attnums = (int16 *) ARR_DATA_PTR(attnums);
+		input->count = ArrayGetNItems(ARR_NDIM(attnums), ARR_DIMS(attnums));
+		inputs = lappend(inputs, input);
+	}
+	catalog_end(&scan);
+	return inputs;
+}
+
+List *
+inputs_sources(List *inputs)
+{
+	List	   *sources = NIL;
+	ListCell   *cell;
+
+	foreach(cell, inputs)
+		sources = lappend_oid(sources, ((Input *) lfirst(cell))->source);
+	list_sort(sources, list_oid_cmp);
+	list_deduplicate_oid(sources);
+	return sources;
+}
+
+typedef struct Measure
+{
+	Pending		pending;
+	uint64		own_xid;
+	bool		found;
+} Measure;
+
+static bool
+measure_row(void *arg, const BufferRow *row)
+{
+	Measure    *measure = arg;
+	Pending    *pending = &measure->pending;
+
+	measure->found = true;
+	pending->changes += row->changes;
+	pending->growth += row->growth;
+	pending->bytes += toast_raw_datum_size(PointerGetDatum(row->data));
+
+	/* A transaction that refreshed after its last write left only its time. */
+	if (row->committed_at == 0 || (row->xid == measure->own_xid && row->changes == 0))
+		return false;
+	if (row->origins != NULL)
+		samples_add_packed(pending->commits, DatumGetByteaPP(PointerGetDatum(row->origins)));
+	else
+		samples_add(pending->commits, row->committed_at, 1);
+	return false;
+}
+
+Pending
+pending_measure(List *sources, const Frontier *frontier, Snapshot snapshot)
+{
+	Measure		measure = {.pending.commits = samples_create(),.own_xid = frontier->own_xid};
+	ListCell   *cell;
+
+	foreach(cell, sources)
+	{
+		measure.found = false;
+		buffer_scan(lfirst_oid(cell), frontier, snapshot, measure_row, &measure);
+		if (measure.found)
+			measure.pending.sources = lappend_oid(measure.pending.sources, lfirst_oid(cell));
+	}
+	return measure.pending;
+}
+
+/* A source's consumers. Their frontiers are read only until one of them lags. */
+typedef struct Consumers
+{
+	List	   *unread;
+	List	   *frontiers;
+	MemoryContext memory;
+} Consumers;
+
+static Frontier *
+read_next_frontier(Consumers *consumers)
+{
+	MemoryContext caller = MemoryContextSwitchTo(consumers->memory);
+	Frontier   *frontier = NULL;
+
+	while (frontier == NULL && consumers->unread != NIL)
+	{
+		Progress   *progress = palloc(sizeof(Progress));
+
+		if (progress_read(llast_oid(consumers->unread), NULL, progress) && progress->frontier.snapshot != NULL)
+		{
+			frontier = &progress->frontier;
+			consumers->frontiers = lappend(consumers->frontiers, frontier);
+		}
+		consumers->unread = list_delete_last(consumers->unread);
+	}
+	MemoryContextSwitchTo(caller);
+	return frontier;
+}
+
+static bool
+all_have_row(void *arg, const BufferRow *row)
+{
+	Consumers  *consumers = arg;
+	Frontier   *frontier;
+
+	/* The one read last is the likeliest to lag. */
+	for (int i = list_length(consumers->frontiers) - 1; i >= 0; i--)
+		if (!frontier_covers(list_nth(consumers->frontiers, i), row->xid, row->seq))
+			return false;
+	while ((frontier = read_next_frontier(consumers)) != NULL)
+		if (!frontier_covers(frontier, row->xid, row->seq))
+			return false;
+	return true;
+}
+
+/*
+ * The last consumer to take a change deletes it. Two that take it at once each
+ * see the other's old frontier, and leave it to the sweep.
+ */
+void
+pending_release(Oid relid, const Pending *pending, const Frontier *before, Frontier *after, Snapshot snapshot)
+{
+	ListCell   *cell;
+
+	foreach(cell, pending->sources)
+	{
+		Consumers	others = {.frontiers = list_make1(after),.memory = CurrentMemoryContext};
+
+		if (source_is_being_joined(lfirst_oid(cell)))
+			continue;
+		others.unread = list_delete_oid(capture_consumers(lfirst_oid(cell)), relid);
+		buffer_scan(lfirst_oid(cell), before, snapshot, all_have_row, &others);
+	}
+}
+
+static void
+sweep_source(Oid source, Snapshot snapshot)
+{
+	Consumers	consumers = {.memory = CurrentMemoryContext};
+	uint64		end = PG_UINT64_MAX;
+	Frontier   *frontier;
+
+	if (source_is_being_joined(source))
+		return;
+	consumers.unread = capture_consumers(source);
+	while ((frontier = read_next_frontier(&consumers)) != NULL)
+		end = Min(end, Max(frontier->snapshot->xmax, frontier->own_xid + 1));
+	buffer_scan_before(source, end, snapshot, all_have_row, &consumers);
+}
+
+/* delete_consumed_changes() */
+PG_FUNCTION_INFO_V1(pgt_delete_consumed_changes);
+Datum
+pgt_delete_consumed_changes(PG_FUNCTION_ARGS)
+{
+	Snapshot	snapshot = GetActiveSnapshot();
+	Oid			source = InvalidOid;
+
+	while (OidIsValid(source = buffer_next_source(source, snapshot)))
+		sweep_source(source, snapshot);
+	PG_RETURN_VOID();
+}
+
+/* pending(relid) → changes, bytes, oldest, sample_count, sample_at, invalid */
+PG_FUNCTION_INFO_V1(pgt_pending);
+Datum
+pgt_pending(PG_FUNCTION_ARGS)
+{
+	Oid			relid = PG_GETARG_OID(0);
+	Snapshot	snapshot = GetActiveSnapshot();
+	Progress	progress = {0};
+	bool		started = progress_read(relid, snapshot, &progress) && progress.frontier.snapshot != NULL;
+	Pending		pending = pending_measure(started ? inputs_sources(inputs_read(relid)) : NIL,
+										  &progress.frontier, snapshot);
+	const char *invalid = invalidations_read(relid, snapshot, pending.commits, false);
+	Quantiles	commits = samples_quantiles(pending.commits);
+	Datum		times[SAMPLE_QUANTILES];
+	Datum		values[6];
+	bool		nulls[6] = {0};
+	TupleDesc	desc;
+
+	if (progress.data_as_of == 0)
+		invalid = "FIRST_REFRESH";
+	/* Changes that carry no time are no older than the last refresh. */
+	if (commits.count == 0 && (pending.changes > 0 || invalid != NULL))
+		commits.oldest = progress.data_as_of != 0 ? progress.data_as_of : GetCurrentTimestamp();
+	for (int i = 0; i < commits.count; i++)
+		times[i] = TimestampTzGetDatum(commits.at[i]);
+
+	values[0] = Int64GetDatum(pending.changes);
+	values[1] = Int64GetDatum(pending.bytes);
+	values[2] = TimestampTzGetDatum(commits.oldest);
+	nulls[2] = commits.oldest == DT_NOEND;
+	values[3] = Int64GetDatum(commits.commits);
+	values[4] = PointerGetDatum(construct_array(times, commits.count, TIMESTAMPTZOID, 8, FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+	values[5] = invalid ? CStringGetTextDatum(invalid) : (Datum) 0;
+	nulls[5] = invalid == NULL;
+	get_call_result_type(fcinfo, NULL, &desc);
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(desc, values, nulls)));
+}

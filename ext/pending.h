@@ -1,0 +1,38 @@
+/* A stream table's share of the change buffer. */
+#ifndef PGT_PENDING_H
+#define PGT_PENDING_H
+
+#include "nodes/pg_list.h"
+
+#include "frontier.h"
+#include "samples.h"
+
+/* A row of pgtrickle_internal.input. */
+typedef struct Input
+{
+	Oid			source;
+	char	   *store;
+	int16	   *attnums;
+	int			count;
+} Input;
+
+typedef struct Pending
+{
+	int64		changes;
+	int64		growth;
+	int64		bytes;
+	List	   *sources;		/* those with buffer rows */
+	Samples    *commits;
+} Pending;
+
+extern List *inputs_read(Oid relid);
+extern List *inputs_sources(List *inputs);
+
+/* Sum up what the snapshot sees and the frontier does not cover. */
+extern Pending pending_measure(List *sources, const Frontier *frontier, Snapshot snapshot);
+
+/* Delete those of the same rows that the stream table now has, and no other needs. */
+extern void pending_release(Oid relid, const Pending *pending, const Frontier *before, Frontier *after,
+							Snapshot snapshot);
+
+#endif

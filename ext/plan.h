@@ -1,0 +1,73 @@
+/* A compiled plan in memory. compiler/plan.go says what each part means. */
+#ifndef PGT_PLAN_H
+#define PGT_PLAN_H
+
+#include "access/tupdesc.h"
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+typedef struct StoreSpec
+{
+	char	   *name;
+	TupleDesc	desc;
+} StoreSpec;
+
+/* A table that the plan writes. */
+typedef struct TableSpec
+{
+	char	   *name;			/* NULL for the stream table */
+	Oid			relid;
+	TupleDesc	desc;			/* as the plan produces its rows */
+	List	   *key;			/* NIL: the whole row, or with single, nothing */
+	bool		by_equality;
+	bool		single;
+} TableSpec;
+
+typedef struct Fragment
+{
+	char	   *text;
+	int			input;
+	char	   *undo;
+	char	   *old;
+} Fragment;
+
+typedef enum StepOp
+{
+	STEP_SELECT, STEP_NET, STEP_APPLY, STEP_REPLACE
+} StepOp;
+
+/* Stores are given by their position in Plan.stores. */
+typedef struct Step
+{
+	StepOp		op;
+	char	   *label;
+	List	   *when;
+	List	   *sql;			/* of Fragment */
+	List	   *inputs;
+	int			store;
+	TableSpec  *table;
+	List	   *statements;		/* those planned so far; see statement.c */
+} Step;
+
+typedef struct RefreshPlan
+{
+	MemoryContext memory;
+	bool		incremental;
+	bool		clock;
+	List	   *stores;
+	List	   *side_tables;
+	TableSpec  *result;
+	List	   *fill;
+	List	   *delta;
+} RefreshPlan;
+
+#define MAX_KEY_COLUMNS 32
+
+/* The plan lives in the current memory context. */
+extern RefreshPlan *plan_load(Jsonb *json, Oid relid, TupleDesc columns);
+extern int	plan_store(const RefreshPlan *plan, const char *name);
+
+/* The descriptor of a store or side table in a plan's JSON. */
+extern TupleDesc plan_columns(JsonbContainer *object);
+
+#endif

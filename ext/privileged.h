@@ -1,0 +1,22 @@
+/* Calling the SQL functions of pgtrickle_internal from C. */
+#ifndef PGT_PRIVILEGED_H
+#define PGT_PRIVILEGED_H
+
+#include "access/htup.h"
+#include "access/tupdesc.h"
+
+#define CALL_MAX_RESULTS 8
+
+typedef struct CallResult
+{
+	Datum		values[CALL_MAX_RESULTS];
+	bool		nulls[CALL_MAX_RESULTS];
+} CallResult;
+
+/*
+ * Run a one-row SELECT as the superuser, under the latest snapshot. Its
+ * parameters are an OID and two bigints, of which it may ignore any.
+ */
+extern CallResult system_select(const char *sql, Oid relid, int64 second, int64 third);
+
+#endif

@@ -1,0 +1,127 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+
+#include "query.h"
+
+#define MAX_QUERY_BYTES (1024 * 1024)
+#define MAX_SOURCE_REFERENCES 64
+#define MAX_NESTING 100
+
+/*
+ * The compiler counts what views add. This is a first count, on the raw tree,
+ * because PostgreSQL's own analysis is slow on a query far past the limits.
+ */
+typedef struct Extent
+{
+	List	   *cte_names;
+	List	   *references;
+	int			depth;
+} Extent;
+
+static bool
+measure(Node *node, Extent *extent)
+{
+	bool		nests = node != NULL && (IsA(node, RangeSubselect) || IsA(node, SubLink) || IsA(node, CommonTableExpr));
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, CommonTableExpr))
+		extent->cte_names = lappend(extent->cte_names, makeString(((CommonTableExpr *) node)->ctename));
+	if (IsA(node, RangeVar))
+		extent->references = lappend(extent->references, node);
+	if (nests && ++extent->depth > MAX_NESTING)
+		ereport(ERROR,
+				(errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+				 errmsg("defining query is nested more than %d levels deep", MAX_NESTING),
+				 errhint("Split it into several stream tables.")));
+	raw_expression_tree_walker(node, measure, extent);
+	extent->depth -= nests;
+	return false;
+}
+
+static void
+check_extent(Node *statement)
+{
+	Extent		extent = {0};
+	int			sources = 0;
+	ListCell   *cell;
+
+	measure(statement, &extent);
+	foreach(cell, extent.references)
+	{
+		RangeVar   *name = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if ((name->schemaname != NULL || !list_member(extent.cte_names, makeString(name->relname))) &&
+			++sources > MAX_SOURCE_REFERENCES)
+			ereport(ERROR,
+					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					 errmsg("defining query has more than %d source references", MAX_SOURCE_REFERENCES),
+					 errhint("Split it into several stream tables.")));
+	}
+}
+
+/* Point errors at the defining query, not at the statement that passed it. */
+static void
+show_query(void *sql)
+{
+	int			position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(sql);
+	}
+}
+
+static RawStmt *
+parse_one_select(const char *sql)
+{
+	List	   *statements = pg_parse_query(sql);
+	RawStmt    *statement;
+
+	if (list_length(statements) != 1)
+		ereport(ERROR,
+				(errcode(ERRCODE_SYNTAX_ERROR),
+				 errmsg("defining query must be a single SELECT statement"),
+				 errdetail("It has %d statements.", list_length(statements))));
+	statement = linitial(statements);
+	if (!IsA(statement->stmt, SelectStmt))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("defining query must be a SELECT statement"),
+				 errdetail("It is %s.", CreateCommandName(statement->stmt))));
+	return statement;
+}
+
+Query *
+defining_query_analyze(const char *sql)
+{
+	ErrorContextCallback context = {error_context_stack, show_query, (void *) sql};
+	RawStmt    *statement;
+	Query	   *query;
+
+	if (strlen(sql) > MAX_QUERY_BYTES)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("defining query is longer than 1 MB"),
+				 errdetail("It has %zu bytes.", strlen(sql))));
+	error_context_stack = &context;
+	statement = parse_one_select(sql);
+	check_extent(statement->stmt);
+	query = parse_analyze_fixedparams(statement, sql, NULL, 0, NULL);
+	error_context_stack = context.previous;
+
+	if (query->commandType != CMD_SELECT || query->hasModifyingCTE)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("defining query must not change anything"),
+				 errdetail("It has an INTO clause, or a data-modifying statement in WITH.")));
+	return query;
+}

@@ -1,0 +1,34 @@
+/* One refresh of one stream table: choose the mode, run it, and record it. */
+#ifndef PGT_REFRESH_H
+#define PGT_REFRESH_H
+
+#include "execute.h"
+#include "moment.h"
+
+/* What the caller has decided. Zero leaves a choice to the table's options and the defaults. */
+typedef struct RefreshRequest
+{
+	RefreshMode mode;
+	const char *reason;			/* for a FULL refresh */
+	double		predicted_ms;
+	int			batch_size;
+	int			concurrency;
+	int			memory_kb;
+} RefreshRequest;
+
+typedef struct RefreshResult
+{
+	RefreshMode mode;
+	const char *reason;
+	int64		history_id;		/* 0 when there was nothing to do */
+} RefreshResult;
+
+/* The moment must have been taken for this table. */
+extern RefreshResult refresh_stream(Stream *stream, const Moment *moment, RefreshRequest request);
+
+extern Execution execution_for(Stream *stream, const Moment *moment, const RefreshRequest *request);
+
+/* Refuse to start one refresh from inside another. */
+extern void refresh_check_not_nested(void);
+
+#endif

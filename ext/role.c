@@ -1,0 +1,133 @@
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "json.h"
+#include "role.h"
+
+#define SYSTEM_PATH "pg_catalog, pg_temp"
+
+/* The settings that a query's result can depend on through built-in functions. */
+static const char *const saved_settings[] = {
+	"search_path", "TimeZone", "timezone_abbreviations", "DateStyle", "IntervalStyle",
+	"extra_float_digits", "bytea_output", "lc_monetary", "lc_numeric", "lc_time",
+	"default_text_search_config", "xmlbinary", "xmloption"
+};
+
+void
+setting_force(const char *name, const char *value)
+{
+	if (strcmp(GetConfigOption(name, false, false), value) != 0)
+		(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+}
+
+static RoleScope
+role_enter(Oid role, int restrictions)
+{
+	RoleScope	scope;
+
+	GetUserIdAndSecContext(&scope.user, &scope.security_context);
+	SetUserIdAndSecContext(role, scope.security_context | SECURITY_LOCAL_USERID_CHANGE | restrictions);
+	scope.settings_level = NewGUCNestLevel();
+	return scope;
+}
+
+RoleScope
+role_enter_owner(Oid owner, Jsonb *settings)
+{
+	RoleScope	scope = role_enter(owner, SECURITY_RESTRICTED_OPERATION);
+
+	for (int i = 0; i < lengthof(saved_settings); i++)
+	{
+		char	   *value = settings ? json_text(&settings->root, saved_settings[i]) : NULL;
+
+		if (value != NULL)
+			setting_force(saved_settings[i], value);
+		else if (i == 0)
+			setting_force("search_path", SYSTEM_PATH);
+	}
+	setting_force("row_security", "on");
+	setting_force("quote_all_identifiers", "off");
+	return scope;
+}
+
+static void
+force_standard_syntax(void)
+{
+	setting_force("search_path", SYSTEM_PATH);
+	setting_force("standard_conforming_strings", "on");
+	setting_force("array_nulls", "on");
+	setting_force("transform_null_equals", "off");
+}
+
+RoleScope
+role_enter_system(void)
+{
+	RoleScope	scope = role_enter(BOOTSTRAP_SUPERUSERID, 0);
+
+	force_standard_syntax();
+	return scope;
+}
+
+void
+role_leave(RoleScope scope)
+{
+	AtEOXact_GUC(false, scope.settings_level);
+	SetUserIdAndSecContext(scope.user, scope.security_context);
+}
+
+int
+settings_enter_exact_sql(void)
+{
+	int			level = NewGUCNestLevel();
+
+	force_standard_syntax();
+	setting_force("DateStyle", "ISO, MDY");
+	setting_force("IntervalStyle", "postgres");
+	setting_force("extra_float_digits", "1");
+	return level;
+}
+
+/* saved_settings() → text[] */
+PG_FUNCTION_INFO_V1(pgt_saved_settings);
+Datum
+pgt_saved_settings(PG_FUNCTION_ARGS)
+{
+	Datum		names[lengthof(saved_settings)];
+
+	for (int i = 0; i < lengthof(saved_settings); i++)
+		names[i] = CStringGetTextDatum(saved_settings[i]);
+	PG_RETURN_POINTER(construct_array(names, lengthof(names), TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+/* run_as(role oid, settings jsonb, sql text) → the first value of the result */
+PG_FUNCTION_INFO_V1(pgt_run_as);
+Datum
+pgt_run_as(PG_FUNCTION_ARGS)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	RoleScope	scope = role_enter_owner(PG_GETARG_OID(0), PG_GETARG_JSONB_P(1));
+	char	   *value = NULL;
+	int			status;
+
+	SPI_connect();
+	status = SPI_execute(text_to_cstring(PG_GETARG_TEXT_PP(2)), false, 0);
+	if (status < 0)
+		elog(ERROR, "could not run statement: %s", SPI_result_code_string(status));
+	if (SPI_tuptable != NULL && SPI_processed > 0)
+		value = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
+	if (value != NULL)
+		value = MemoryContextStrdup(caller, value);
+	SPI_finish();
+	role_leave(scope);
+
+	if (value == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(value));
+}

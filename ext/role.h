@@ -1,0 +1,34 @@
+/*
+ * Whose rights, and which settings, code runs under. After an error, the abort
+ * of the transaction or subtransaction puts both back.
+ */
+#ifndef PGT_ROLE_H
+#define PGT_ROLE_H
+
+#include "utils/jsonb.h"
+
+typedef struct RoleScope
+{
+	Oid			user;
+	int			security_context;
+	int			settings_level;
+} RoleScope;
+
+/* Become a stream table's owner, restricted, under the settings saved with it. */
+extern RoleScope role_enter_owner(Oid owner, Jsonb *settings);
+
+/* Become the bootstrap superuser, to run the extension's own SQL. */
+extern RoleScope role_enter_system(void);
+
+extern void role_leave(RoleScope scope);
+
+/* Change a setting until the innermost scope ends. */
+extern void setting_force(const char *name, const char *value);
+
+/*
+ * Make SQL text mean one thing, for printing it or parsing it. Returns the
+ * level to give to AtEOXact_GUC.
+ */
+extern int	settings_enter_exact_sql(void);
+
+#endif

@@ -1,0 +1,211 @@
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "buffer.h"
+#include "compat.h"
+#include "hints.h"
+#include "staging.h"
+
+/* Keeps a chunk within a heap page, and out of TOAST. */
+#define CHUNK_BYTES 7680
+
+/* One source's unwritten changes. */
+typedef struct Gathered
+{
+	StringInfoData data;		/* room for a varlena header, then a chunk */
+	int32		changes;
+	int32		growth;
+	int64		unsealed;		/* changes since the last seal, written or not */
+	bytea	   *origins;
+} Gathered;
+
+/*
+ * How things stood when a subtransaction first touched them. If it aborts, the
+ * rows it wrote vanish, and this brings back what they held of its parents'.
+ */
+typedef struct Savepoint
+{
+	SubTransactionId id;
+	Gathered	before;
+	struct Savepoint *outer;
+} Savepoint;
+
+typedef struct Stage
+{
+	Oid			source;
+	Gathered	now;
+	Savepoint  *savepoint;
+} Stage;
+
+/* These live in TopTransactionContext. */
+static List *stages;
+static Stage *latest;
+static int64 last_seq;
+
+static Stage *
+find_stage(Oid source)
+{
+	MemoryContext caller;
+	ListCell   *cell;
+
+	if (latest != NULL && latest->source == source)
+		return latest;
+	foreach(cell, stages)
+		if (((Stage *) lfirst(cell))->source == source)
+			return latest = lfirst(cell);
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	latest = palloc0(sizeof(Stage));
+	latest->source = source;
+	initStringInfo(&latest->now.data);
+	latest->now.data.len = VARHDRSZ;
+	stages = lappend(stages, latest);
+	MemoryContextSwitchTo(caller);
+	return latest;
+}
+
+/* Call before changing a stage. */
+static void
+touch(Stage *stage)
+{
+	SubTransactionId id = GetCurrentSubTransactionId();
+	Savepoint  *savepoint;
+	StringInfo	data = &stage->now.data;
+
+	if (id == TopSubTransactionId || (stage->savepoint != NULL && stage->savepoint->id == id))
+		return;
+	savepoint = MemoryContextAlloc(TopTransactionContext, sizeof(Savepoint));
+	*savepoint = (Savepoint) {id, stage->now, stage->savepoint};
+	savepoint->before.data.maxlen = data->len + 1;
+	savepoint->before.data.data = memcpy(MemoryContextAlloc(TopTransactionContext, data->len + 1),
+										 data->data, data->len);
+	stage->savepoint = savepoint;
+}
+
+static void
+write_stage(Stage *stage, TimestampTz committed_at)
+{
+	Gathered   *now = &stage->now;
+	BufferRow	row = {
+		.source = stage->source,.seq = ++last_seq,.changes = now->changes,.growth = now->growth,
+		.committed_at = committed_at,.origins = committed_at ? now->origins : NULL,
+		.data = (bytea *) now->data.data
+	};
+
+	touch(stage);
+	SET_VARSIZE(row.data, now->data.len);
+	buffer_insert(&row);
+	now->data.len = VARHDRSZ;
+	now->changes = now->growth = 0;
+}
+
+void
+staging_add(Oid source, const ChunkLayout *layout, StringInfo change, int growth)
+{
+	Stage	   *stage = find_stage(source);
+	Gathered   *now = &stage->now;
+	int			layout_size = chunk_layout_size(layout->count);
+	bool		fits = now->data.len + change->len <= CHUNK_BYTES;
+	bool		same_layout = now->data.len >= VARHDRSZ + layout_size &&
+		memcmp(now->data.data + VARHDRSZ, layout, layout_size) == 0;
+
+	touch(stage);
+	if (now->changes > 0 && !(fits && same_layout))
+		write_stage(stage, 0);
+	if (now->changes == 0)
+		appendBinaryStringInfoNT(&now->data, (const char *) layout, layout_size);
+	appendBinaryStringInfoNT(&now->data, change->data, change->len);
+	now->changes++;
+	now->growth += growth;
+	now->unsealed++;
+	if (now->data.len > CHUNK_BYTES)
+		write_stage(stage, 0);
+}
+
+void
+staging_set_origins(Oid source, const Quantiles *origins)
+{
+	ListCell   *cell;
+
+	foreach(cell, stages)
+	{
+		Stage	   *stage = lfirst(cell);
+		MemoryContext caller;
+
+		if (stage->source != source || stage->now.origins != NULL)
+			continue;
+		touch(stage);
+		caller = MemoryContextSwitchTo(TopTransactionContext);
+		stage->now.origins = quantiles_pack(origins);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+int64
+staging_flush(void)
+{
+	ListCell   *cell;
+
+	foreach(cell, stages)
+		if (((Stage *) lfirst(cell))->now.changes > 0)
+			write_stage(lfirst(cell), 0);
+	return last_seq;
+}
+
+List *
+staging_seal(void)
+{
+	List	   *changed = NIL;
+	TimestampTz now = stages != NIL ? GetCurrentTimestamp() : 0;
+	ListCell   *cell;
+
+	foreach(cell, stages)
+	{
+		Stage	   *stage = lfirst(cell);
+
+		if (stage->now.unsealed == 0)
+			continue;
+		write_stage(stage, now);
+		hints_note_write(stage->source, stage->now.unsealed);
+		stage->now.unsealed = 0;
+		changed = lappend_oid(changed, stage->source);
+	}
+	return changed;
+}
+
+void
+staging_end_subtransaction(SubTransactionId id, SubTransactionId parent, bool commit)
+{
+	ListCell   *cell;
+
+	foreach(cell, stages)
+	{
+		Stage	   *stage = lfirst(cell);
+		Savepoint  *savepoint = stage->savepoint;
+
+		if (savepoint == NULL || savepoint->id != id)
+			continue;
+		if (commit && parent != TopSubTransactionId &&
+			(savepoint->outer == NULL || savepoint->outer->id != parent))
+		{
+			savepoint->id = parent;
+			continue;
+		}
+		pfree(commit ? savepoint->before.data.data : stage->now.data.data);
+		if (!commit)
+			stage->now = savepoint->before;
+		stage->savepoint = savepoint->outer;
+		pfree(savepoint);
+	}
+}
+
+void
+staging_end_transaction(void)
+{
+	stages = NIL;
+	latest = NULL;
+	last_seq = 0;
+}

@@ -1,0 +1,189 @@
+/*
+ * Statements do not go through SPI's plan cache, for two reasons. Their text is
+ * parsed under one search_path and run under another, the owner's, which the
+ * owner's functions may need. And the best plan depends on the stores' sizes.
+ * Kept plans go when stream.c forgets the stream table, which it does on any
+ * invalidation that could concern them.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "role.h"
+#include "statement.h"
+#include "stopwatch.h"
+
+#define MAX_KEPT_PLANS 6
+
+/*
+ * A plan that runs this many times longer than it took to make is made afresh
+ * each time. That costs little, and replaces one that its tables have outgrown.
+ */
+#define REPLAN_RATIO 20
+
+typedef struct KeptPlan
+{
+	MemoryContext memory;
+	uint64		size_classes;
+	double		planning_ms;
+	PlannedStmt *plan;
+} KeptPlan;
+
+typedef struct Receiver
+{
+	DestReceiver base;
+	RowSink		sink;
+} Receiver;
+
+static void
+check_columns(DestReceiver *self, int operation, TupleDesc actual)
+{
+	TupleDesc	wanted = ((Receiver *) self)->sink.desc;
+
+	if (actual->natts != wanted->natts)
+		elog(ERROR, "statement returns %d columns, not %d", actual->natts, wanted->natts);
+	for (int i = 0; i < wanted->natts; i++)
+		if (TupleDescAttr(actual, i)->atttypid != TupleDescAttr(wanted, i)->atttypid)
+			elog(ERROR, "statement returns type %u in column %d, not %u",
+				 TupleDescAttr(actual, i)->atttypid, i + 1, TupleDescAttr(wanted, i)->atttypid);
+}
+
+static bool
+receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	RowSink    *sink = &((Receiver *) self)->sink;
+
+	slot_getallattrs(slot);
+	sink->receive(sink->arg, slot->tts_values, slot->tts_isnull, 1);
+	return true;
+}
+
+static void
+do_nothing(DestReceiver *self)
+{
+}
+
+Query *
+statement_analyze(const char *sql, QueryEnvironment *stores)
+{
+	int			level = settings_enter_exact_sql();
+	List	   *parsed = pg_parse_query(sql);
+	Query	   *query;
+
+	if (list_length(parsed) != 1 || !IsA(linitial_node(RawStmt, parsed)->stmt, SelectStmt))
+		elog(ERROR, "a plan's statement must be one SELECT");
+	query = parse_analyze_fixedparams(linitial(parsed), sql, NULL, 0, stores);
+	if (query->commandType != CMD_SELECT || query->hasModifyingCTE)
+		elog(ERROR, "a plan's statement must only read");
+	AtEOXact_GUC(false, level);
+	return query;
+}
+
+static PlannedStmt *
+make_plan(const char *sql, QueryEnvironment *stores, int options)
+{
+	Query	   *query = linitial(QueryRewrite(statement_analyze(sql, stores)));
+
+	return pg_plan_query(query, sql, options, NULL);
+}
+
+static bool
+count_workers(PlanState *node, void *most)
+{
+	if (IsA(node, GatherState))
+		*(int *) most = Max(*(int *) most, ((GatherState *) node)->nworkers_launched);
+	if (IsA(node, GatherMergeState))
+		*(int *) most = Max(*(int *) most, ((GatherMergeState *) node)->nworkers_launched);
+	return planstate_tree_walker(node, count_workers, most);
+}
+
+static int
+run_plan(PlannedStmt *plan, const char *sql, QueryEnvironment *stores, RowSink sink)
+{
+	Receiver	receiver = {{receive_row, check_columns, do_nothing, do_nothing, DestNone}, sink};
+	QueryDesc  *query = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot,
+										&receiver.base, NULL, stores, 0);
+	int			workers = 0;
+
+	ExecutorStart(query, 0);
+	compat_executor_run(query);
+	if (plan->parallelModeNeeded)
+		count_workers(query->planstate, &workers);
+	ExecutorFinish(query);
+	ExecutorEnd(query);
+	FreeQueryDesc(query);
+	return workers;
+}
+
+static void
+discard(Statement *statement, KeptPlan *kept)
+{
+	statement->plans = list_delete_ptr(statement->plans, kept);
+	MemoryContextDelete(kept->memory);
+}
+
+static void
+keep_plan(Statement *statement, KeptPlan made)
+{
+	MemoryContext caller;
+	KeptPlan   *kept;
+
+	if (list_length(statement->plans) == MAX_KEPT_PLANS)
+		discard(statement, linitial(statement->plans));
+	made.memory = AllocSetContextCreate(statement->memory, "pg_trickle query plan", ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(made.memory);
+	made.plan = copyObject(made.plan);
+	kept = memcpy(palloc(sizeof(made)), &made, sizeof(made));
+	MemoryContextSwitchTo(statement->memory);
+	statement->plans = lappend(statement->plans, kept);
+	MemoryContextSwitchTo(caller);
+}
+
+static KeptPlan *
+find_plan(Statement *statement, uint64 size_classes)
+{
+	ListCell   *cell;
+
+	foreach(cell, statement->plans)
+		if (((KeptPlan *) lfirst(cell))->size_classes == size_classes)
+			return lfirst(cell);
+	return NULL;
+}
+
+int
+statement_run(Statement *statement, QueryEnvironment *stores, uint64 size_classes, RowSink sink)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "pg_trickle statement", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	KeptPlan   *kept = find_plan(statement, size_classes);
+	KeptPlan	used = kept ? *kept : (KeptPlan) {.size_classes = size_classes};
+	Stopwatch	watch = stopwatch_start();
+	bool		worth_keeping;
+	int			workers;
+
+	if (kept == NULL)
+	{
+		used.plan = make_plan(statement->sql, stores, sink.parallel ? CURSOR_OPT_PARALLEL_OK : 0);
+		used.planning_ms = stopwatch_lap_ms(&watch);
+	}
+	workers = run_plan(used.plan, statement->sql, stores, sink);
+	worth_keeping = stopwatch_lap_ms(&watch) < REPLAN_RATIO * used.planning_ms;
+
+	if (kept != NULL && !worth_keeping)
+		discard(statement, kept);
+	if (kept == NULL && statement->memory != NULL && worth_keeping &&
+		!used.plan->transientPlan && !used.plan->parallelModeNeeded)
+		keep_plan(statement, used);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return workers;
+}

@@ -1,0 +1,36 @@
+/* Planning and running a plan's SELECT statements, under the active snapshot. */
+#ifndef PGT_STATEMENT_H
+#define PGT_STATEMENT_H
+
+#include "nodes/plannodes.h"
+#include "utils/queryenvironment.h"
+
+/* One statement, and the query plans kept for it. */
+typedef struct Statement
+{
+	char	   *sql;
+	uint64		undo;			/* which term of its step it is */
+	uint64		old;
+	MemoryContext memory;		/* where to keep query plans, or NULL */
+	List	   *plans;
+} Statement;
+
+/* Where a statement's rows go, each with weight 1. */
+typedef struct RowSink
+{
+	TupleDesc	desc;
+	bool		parallel;		/* receive writes to no table, so the reading can be parallel */
+	void		(*receive) (void *arg, Datum *values, bool *nulls, int64 weight);
+	void	   *arg;
+} RowSink;
+
+/* The one SELECT that the text holds, analysed, with names looked up in pg_catalog alone. */
+extern Query *statement_analyze(const char *sql, QueryEnvironment *stores);
+
+/*
+ * Run it. Its query plan is kept for the next run with stores of about the same
+ * sizes. Returns the parallel workers launched.
+ */
+extern int	statement_run(Statement *statement, QueryEnvironment *stores, uint64 size_classes, RowSink sink);
+
+#endif

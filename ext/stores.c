@@ -1,0 +1,129 @@
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "executor/tuptable.h"
+#include "port/pg_bitutils.h"
+#include "utils/tuplestore.h"
+
+#include "stores.h"
+
+struct Stores
+{
+	QueryEnvironment *scope;
+	int			memory_kb;
+	int			count;
+	EphemeralNamedRelationData *relations;
+};
+
+Stores *
+stores_create(const RefreshPlan *plan, int memory_kb)
+{
+	Stores	   *stores = palloc(sizeof(Stores));
+
+	stores->scope = create_queryEnv();
+	stores->memory_kb = memory_kb;
+	stores->count = list_length(plan->stores);
+	stores->relations = palloc0(stores->count * sizeof(EphemeralNamedRelationData));
+	for (int i = 0; i < stores->count; i++)
+	{
+		StoreSpec  *spec = list_nth(plan->stores, i);
+		EphemeralNamedRelation relation = &stores->relations[i];
+
+		relation->md.name = spec->name;
+		relation->md.tupdesc = spec->desc;
+		relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+		relation->reldata = tuplestore_begin_heap(false, false, memory_kb);
+		register_ENR(stores->scope, relation);
+	}
+	return stores;
+}
+
+void
+stores_destroy(Stores *stores)
+{
+	for (int i = 0; i < stores->count; i++)
+		tuplestore_end(stores->relations[i].reldata);
+}
+
+int64
+store_rows(const Stores *stores, int store)
+{
+	return tuplestore_tuple_count(stores->relations[store].reldata);
+}
+
+static void
+append_row(void *arg, Datum *values, bool *nulls, int64 weight)
+{
+	EphemeralNamedRelation relation = arg;
+
+	tuplestore_putvalues(relation->reldata, relation->md.tupdesc, values, nulls);
+}
+
+RowSink
+store_sink(Stores *stores, int store)
+{
+	return (RowSink) {stores->relations[store].md.tupdesc, true, append_row, &stores->relations[store]};
+}
+
+void
+store_read(Stores *stores, int store, Netting *netting)
+{
+	Tuplestorestate *rows = stores->relations[store].reldata;
+	TupleDesc	desc = stores->relations[store].md.tupdesc;
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+
+	if (desc->natts == 0 || TupleDescAttr(desc, desc->natts - 1)->atttypid != INT8OID)
+		elog(ERROR, "store \"%s\" has no weight", stores->relations[store].md.name);
+	tuplestore_select_read_pointer(rows, 0);
+	tuplestore_rescan(rows);
+	while (tuplestore_gettupleslot(rows, true, false, slot))
+	{
+		slot_getallattrs(slot);
+		netting_add(netting, slot->tts_values, slot->tts_isnull, DatumGetInt64(slot->tts_values[desc->natts - 1]));
+	}
+	ExecDropSingleTupleTableSlot(slot);
+}
+
+void
+store_replace(Stores *stores, int store, Netting *netting)
+{
+	EphemeralNamedRelation relation = &stores->relations[store];
+	int			weight = relation->md.tupdesc->natts - 1;
+	Datum	   *values = palloc((weight + 1) * sizeof(Datum));
+	bool	   *nulls = palloc0((weight + 1) * sizeof(bool));
+	NetRow		row;
+
+	tuplestore_clear(relation->reldata);
+	while (netting_next(netting, &row))
+	{
+		memcpy(values, row.values, weight * sizeof(Datum));
+		memcpy(nulls, row.nulls, weight * sizeof(bool));
+		values[weight] = Int64GetDatum(row.weight);
+		append_row(relation, values, nulls, row.weight);
+	}
+	netting_end(netting);
+}
+
+/* Sizes within a factor of four share a query plan. */
+static int
+size_class(int64 rows)
+{
+	return rows == 0 ? 0 : 1 + pg_leftmost_one_pos64(rows) / 2;
+}
+
+int
+stores_run(Stores *stores, Statement *statement, RowSink sink)
+{
+	uint64		size_classes = 0;
+
+	for (int i = 0; i < stores->count; i++)
+	{
+		EphemeralNamedRelation relation = &stores->relations[i];
+
+		relation->md.enrtuples = store_rows(stores, i);
+		if (relation != sink.arg && strstr(statement->sql, relation->md.name) != NULL)
+			size_classes = hash_combine64(size_classes, size_class(store_rows(stores, i)));
+	}
+	return statement_run(statement, stores->scope, size_classes, sink);
+}

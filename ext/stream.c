@@ -1,0 +1,227 @@
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "catalog.h"
+#include "pending.h"
+#include "privileged.h"
+#include "stream.h"
+
+const char *const refresh_mode_names[] = {"AUTO", "FULL", "DIFFERENTIAL", "NO_CHANGES"};
+
+uint64		streams_prepared;
+
+static HTAB *streams;
+
+/* While a stream table is being read, its relations are not known: note them all. */
+static bool reading;
+static bool missed_all;
+static Oid	missed[64];
+static int	missed_count;
+
+static bool
+concerns(const Stream *stream, Oid relid)
+{
+	return !OidIsValid(relid) || relid == stream->relid || list_member_oid(stream->relations, relid);
+}
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	HASH_SEQ_STATUS all;
+	Stream	   *stream;
+
+	if (reading && missed_count < lengthof(missed))
+		missed[missed_count++] = relid;
+	else if (reading)
+		missed_all = true;
+	hash_seq_init(&all, streams);
+	while ((stream = hash_seq_search(&all)) != NULL)
+		if (stream->valid && concerns(stream, relid))
+			stream->valid = false;
+}
+
+static void
+object_changed(Datum arg, int cache, uint32 hash)
+{
+	relation_changed(arg, InvalidOid);
+}
+
+/* Every new table has a type, so only the types that a query uses count. */
+static void
+type_changed(Datum arg, int cache, uint32 hash)
+{
+	HASH_SEQ_STATUS all;
+	Stream	   *stream;
+
+	hash_seq_init(&all, streams);
+	while ((stream = hash_seq_search(&all)) != NULL)
+		if (stream->valid && (hash == 0 || list_member_int(stream->type_hashes, (int) hash)))
+			stream->valid = false;
+}
+
+void
+stream_init(void)
+{
+	static const int caches[] = {
+		PROCOID, ENUMOID, OPEROID, COLLOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM
+	};
+	HASHCTL		options = {.keysize = sizeof(Oid),.entrysize = sizeof(Stream)};
+
+	streams = hash_create("pg_trickle stream tables", 8, &options, HASH_ELEM | HASH_BLOBS);
+	CacheRegisterRelcacheCallback(relation_changed, (Datum) 0);
+	CacheRegisterSyscacheCallback(TYPEOID, type_changed, (Datum) 0);
+	for (int i = 0; i < lengthof(caches); i++)
+		CacheRegisterSyscacheCallback(caches[i], object_changed, (Datum) 0);
+}
+
+static void
+read_options(Stream *stream)
+{
+	CatalogScan row;
+	char	   *kind;
+
+	catalog_begin(&row, "stream", "stream_pkey", stream->relid, NULL, AccessShareLock);
+	if (!catalog_next(&row))
+		elog(ERROR, "stream table %u has no options", stream->relid);
+	kind = catalog_text(&row, STREAM_TARGET_KIND);
+	stream->view = DatumGetObjectId(row.values[STREAM_VIEW_OID]);
+	stream->settings = DatumGetJsonbPCopy(row.values[STREAM_SETTINGS]);
+	stream->batch_size = DatumGetInt32(row.values[STREAM_BATCH_SIZE]);
+	stream->concurrency = DatumGetInt32(row.values[STREAM_CONCURRENCY]);
+	stream->paused = DatumGetBool(row.values[STREAM_PAUSED]);
+	stream->scheduled = !stream->paused && strcmp(kind, "interval") == 0;
+	stream->on_commit = !stream->paused && strcmp(kind, "on_commit") == 0;
+	for (RefreshMode mode = MODE_AUTO; mode <= MODE_DIFFERENTIAL; mode++)
+		if (strcmp(catalog_text(&row, STREAM_REFRESH_MODE), refresh_mode_names[mode]) == 0)
+			stream->pin = mode;
+	catalog_end(&row);
+}
+
+static void
+read_plan(Stream *stream)
+{
+	Relation	view = relation_open(stream->view, AccessShareLock);
+	Relation	table = relation_open(stream->relid, AccessShareLock);
+	CatalogScan row;
+	List	   *types;
+	ListCell   *cell;
+
+	catalog_begin(&row, "plan", "plan_pkey", stream->relid, NULL, AccessShareLock);
+	if (!catalog_next(&row))
+		elog(ERROR, "stream table %u has no plan", stream->relid);
+	stream->owner = table->rd_rel->relowner;
+	stream->plan = plan_load(DatumGetJsonbPCopy(row.values[PLAN_PLAN]), stream->relid,
+							 CreateTupleDescCopy(RelationGetDescr(view)));
+	stream->reason = catalog_text(&row, PLAN_REASON);
+	stream->on_clock = DatumGetBool(row.values[PLAN_ON_CLOCK]);
+	stream->tables = oid_array_to_list(row.values[PLAN_SOURCES]);
+	stream->relations = oid_array_to_list(row.values[PLAN_RELATIONS]);
+	types = oid_array_to_list(row.values[PLAN_TYPES]);
+	foreach(cell, types)
+		stream->type_hashes = lappend_int(stream->type_hashes, GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(lfirst_oid(cell))));
+	catalog_end(&row);
+	relation_close(table, NoLock);
+	relation_close(view, NoLock);
+
+	stream->inputs = inputs_read(stream->relid);
+	stream->sources = inputs_sources(stream->inputs);
+	stream->relations = list_concat_unique_oid(stream->relations, stream->sources);
+	foreach(cell, stream->plan->side_tables)
+		stream->relations = lappend_oid(stream->relations, ((TableSpec *) lfirst(cell))->relid);
+}
+
+static bool
+is_outdated(Oid relid)
+{
+	return DatumGetBool(system_select("SELECT " INTERNAL_SCHEMA ".outdated($1)", relid, 0, 0).values[0]);
+}
+
+bool
+stream_exists(Oid relid)
+{
+	CatalogScan row;
+	bool		found;
+
+	catalog_begin(&row, "stream", "stream_pkey", relid, NULL, AccessShareLock);
+	found = catalog_next(&row);
+	catalog_end(&row);
+	return found;
+}
+
+static void
+read_stream(Stream *stream)
+{
+	MemoryContext caller;
+
+	if (stream->memory != NULL)
+		MemoryContextDelete(stream->memory);
+	*stream = (Stream) {.relid = stream->relid};
+
+	reading = true;
+	missed_all = false;
+	missed_count = 0;
+	if (is_outdated(stream->relid))
+	{
+		system_select("SELECT " INTERNAL_SCHEMA ".prepare($1)", stream->relid, 0, 0);
+		missed_all = true;
+		streams_prepared++;
+	}
+	stream->memory = AllocSetContextCreate(CacheMemoryContext, "pg_trickle stream table", ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(stream->memory);
+	read_options(stream);
+	read_plan(stream);
+	MemoryContextSwitchTo(caller);
+	reading = false;
+
+	stream->valid = !missed_all;
+	for (int i = 0; i < missed_count; i++)
+		if (concerns(stream, missed[i]))
+			stream->valid = false;
+}
+
+#define MAX_READS 20
+
+Stream *
+stream_open(Oid relid)
+{
+	LockRelationOid(relid, RowExclusiveLock);
+	AcceptInvalidationMessages();
+	for (int reads = 0; reads < MAX_READS; reads++)
+	{
+		bool		found;
+		Stream	   *stream = hash_search(streams, &relid, HASH_ENTER, &found);
+		ListCell   *cell;
+
+		if (!found)
+			*stream = (Stream) {.relid = relid};
+		if (!stream->valid && !stream_exists(relid))
+			return NULL;
+		if (!stream->valid)
+			read_stream(stream);
+		foreach(cell, stream->relations)
+			LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		if (stream->valid)
+			return stream;
+	}
+	ereport(ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg("could not settle the plan of stream table \"%s\"", get_rel_name(relid)),
+			 errdetail("The objects that its query uses keep changing."),
+			 errhint("Retry the transaction.")));
+}
+
+bool
+stream_is_unchanged(Stream *stream)
+{
+	AcceptInvalidationMessages();
+	return stream->valid ||
+		!DatumGetBool(system_select("SELECT " INTERNAL_SCHEMA ".meaning_changed($1)", stream->relid, 0, 0).values[0]);
+}

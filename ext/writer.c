@@ -1,0 +1,314 @@
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/sysattr.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "parser/parse_relation.h"
+#include "storage/bufmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "lookup_index.h"
+#include "writer.h"
+
+struct Writer
+{
+	const TableSpec *spec;
+	Relation	table;
+	int		   *position;		/* in the table, of each of the plan's columns */
+	List	   *key;			/* positions among the plan's columns, from 1 */
+	Bitmapset  *unique;
+	EState	   *estate;
+	ResultRelInfo *result;
+	EPQState	epq;
+	TupleTableSlot *found;
+	TupleTableSlot *written;
+	Relation	index;			/* NULL for a table of one row, or of no columns */
+	IndexScanDesc index_scan;
+	TableScanDesc table_scan;
+	NetRow		seen;			/* found, in the plan's column order */
+	BulkInsertState load;		/* set while rows go in without their index entries */
+	int			batch_size;
+	int			in_batch;
+	WriteCounts *counts;
+};
+
+static void
+map_columns(Writer *writer)
+{
+	TupleDesc	wanted = writer->spec->desc;
+	TupleDesc	actual = RelationGetDescr(writer->table);
+
+	writer->seen = (NetRow) {palloc(wanted->natts * sizeof(Datum)), palloc(wanted->natts * sizeof(bool))};
+	writer->position = palloc(wanted->natts * sizeof(int));
+	for (int i = 0; i < wanted->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(wanted, i);
+		int			attnum = attnameAttNum(writer->table, NameStr(column->attname), false);
+
+		if (attnum == InvalidAttrNumber || TupleDescAttr(actual, attnum - 1)->atttypid != column->atttypid)
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					 errmsg("table \"%s\" does not have the column \"%s\" of its query",
+							RelationGetRelationName(writer->table), NameStr(column->attname))));
+		writer->position[i] = attnum - 1;
+		if (writer->spec->key == NIL && !writer->spec->single && i < MAX_KEY_COLUMNS)
+			writer->key = lappend_int(writer->key, i + 1);
+	}
+	if (writer->spec->key != NIL)
+		writer->key = writer->spec->key;
+}
+
+static void
+begin_executor(Writer *writer)
+{
+	RangeTblEntry *entry = makeNode(RangeTblEntry);
+	EState	   *estate = writer->estate = CreateExecutorState();
+	List	   *permissions = NIL;
+
+	entry->rtekind = RTE_RELATION;
+	entry->relid = RelationGetRelid(writer->table);
+	entry->relkind = RELKIND_RELATION;
+	entry->rellockmode = RowExclusiveLock;
+#if PG_VERSION_NUM >= 160000
+	addRTEPermissionInfo(&permissions, entry);
+#endif
+	compat_init_range_table(estate, list_make1(entry), permissions);
+	estate->es_snapshot = GetActiveSnapshot();
+	estate->es_output_cid = GetCurrentCommandId(true);
+
+	writer->result = makeNode(ResultRelInfo);
+	InitResultRelInfo(writer->result, writer->table, 1, NULL, 0);
+	estate->es_opened_result_relations = list_make1(writer->result);
+	compat_epq_init(&writer->epq, estate);
+	writer->found = table_slot_create(writer->table, &estate->es_tupleTable);
+	writer->written = ExecInitExtraTupleSlot(estate, RelationGetDescr(writer->table), &TTSOpsVirtual);
+	ExecOpenIndices(writer->result, false);
+	AfterTriggerBeginQuery();
+}
+
+Writer *
+writer_open(const TableSpec *table, int batch_size, WriteCounts *counts)
+{
+	Writer	   *writer = palloc0(sizeof(Writer));
+
+	writer->spec = table;
+	writer->table = table_open(table->relid, RowExclusiveLock);
+	writer->batch_size = batch_size;
+	writer->counts = counts;
+	writer->unique = unique_columns(writer->table);
+	map_columns(writer);
+	begin_executor(writer);
+	return writer;
+}
+
+void
+writer_close(Writer *writer)
+{
+	Oid			relid = RelationGetRelid(writer->table);
+	ReindexParams params = {0};
+
+	if (writer->table_scan != NULL)
+		table_endscan(writer->table_scan);
+	if (writer->index != NULL)
+	{
+		index_endscan(writer->index_scan);
+		index_close(writer->index, NoLock);
+	}
+	if (writer->load != NULL)
+		FreeBulkInsertState(writer->load);
+	writer->counts->batches += writer->in_batch > 0;
+	AfterTriggerEndQuery(writer->estate);
+	EvalPlanQualEnd(&writer->epq);
+	ExecResetTupleTable(writer->estate->es_tupleTable, false);
+	ExecCloseResultRelations(writer->estate);
+	ExecCloseRangeTableRelations(writer->estate);
+	FreeExecutorState(writer->estate);
+	table_close(writer->table, NoLock);
+	if (writer->load != NULL)
+		compat_reindex(relid, &params);
+}
+
+Hasher *
+writer_key(Writer *writer)
+{
+	return hasher_create(writer->spec->desc, writer->key, writer->spec->by_equality);
+}
+
+bool
+writer_is_blank(Writer *writer)
+{
+	return RelationGetNumberOfBlocks(writer->table) == 0;
+}
+
+bool
+writer_has_unique_index(Writer *writer)
+{
+	return writer->unique != NULL;
+}
+
+bool
+writer_can_update(Writer *writer, const NetRow *from, const NetRow *to)
+{
+	if (writer->spec->key == NIL && !writer->spec->single)
+		return false;
+	for (int i = 0; writer->unique != NULL && i < writer->spec->desc->natts; i++)
+		if (bms_is_member(writer->position[i] + 1 - FirstLowInvalidHeapAttributeNumber, writer->unique) &&
+			!same_image(TupleDescAttr(writer->spec->desc, i), from->values[i], from->nulls[i], to->values[i], to->nulls[i]))
+			return false;
+	return true;
+}
+
+static void
+end_table_scan(Writer *writer)
+{
+	if (writer->table_scan != NULL)
+		table_endscan(writer->table_scan);
+	writer->table_scan = NULL;
+}
+
+static void
+seek_all(Writer *writer)
+{
+	end_table_scan(writer);
+	writer->table_scan = table_beginscan(writer->table, GetActiveSnapshot(), 0, NULL);
+}
+
+bool
+writer_next(Writer *writer, NetRow *row)
+{
+	if (writer->table_scan ? !table_scan_getnextslot(writer->table_scan, ForwardScanDirection, writer->found) :
+		!index_getnext_slot(writer->index_scan, ForwardScanDirection, writer->found))
+		return false;
+	CHECK_FOR_INTERRUPTS();
+	slot_getallattrs(writer->found);
+	for (int i = 0; i < writer->spec->desc->natts; i++)
+	{
+		writer->seen.values[i] = writer->found->tts_values[writer->position[i]];
+		writer->seen.nulls[i] = writer->found->tts_isnull[writer->position[i]];
+	}
+	*row = writer->seen;
+	return true;
+}
+
+void
+writer_scan(Writer *writer, void (*callback) (void *, Datum *, bool *, int64), void *arg)
+{
+	NetRow		row;
+
+	seek_all(writer);
+	while (writer_next(writer, &row))
+		callback(arg, row.values, row.nulls, -1);
+	end_table_scan(writer);
+}
+
+static TupleTableSlot *
+as_table_row(Writer *writer, const Datum *values, const bool *nulls)
+{
+	TupleTableSlot *slot = ExecClearTuple(writer->written);
+
+	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
+	for (int i = 0; i < writer->spec->desc->natts; i++)
+	{
+		slot->tts_values[writer->position[i]] = values[i];
+		slot->tts_isnull[writer->position[i]] = nulls[i];
+	}
+	return ExecStoreVirtualTuple(slot);
+}
+
+/* Firing the queued triggers after each batch bounds the queue. */
+static void
+count_row(Writer *writer)
+{
+	CHECK_FOR_INTERRUPTS();
+	ResetPerTupleExprContext(writer->estate);
+	writer->counts->rows++;
+	if (++writer->in_batch < writer->batch_size)
+		return;
+	writer->counts->batches++;
+	writer->in_batch = 0;
+	AfterTriggerEndQuery(writer->estate);
+	AfterTriggerBeginQuery();
+}
+
+/* Building an index locks out readers, and so is only for a table that has none yet. */
+void
+writer_begin_load(Writer *writer)
+{
+	TriggerDesc *triggers = writer->table->trigdesc;
+
+	if (writer->table->rd_createSubid != InvalidSubTransactionId && writer->table->rd_att->constr == NULL &&
+		(triggers == NULL || !(triggers->trig_insert_before_row || triggers->trig_insert_after_row)))
+		writer->load = GetBulkInsertState();
+}
+
+void
+writer_insert(void *arg, Datum *values, bool *nulls, int64 copies)
+{
+	Writer	   *writer = arg;
+
+	for (; copies > 0; copies--)
+	{
+		TupleTableSlot *row = as_table_row(writer, values, nulls);
+
+		if (writer->load != NULL)
+			table_tuple_insert(writer->table, row, writer->estate->es_output_cid, TABLE_INSERT_SKIP_FSM, writer->load);
+		else
+			ExecSimpleRelationInsert(writer->result, writer->estate, row);
+		count_row(writer);
+	}
+}
+
+static void
+open_index(Writer *writer)
+{
+	List	   *attnums = NIL;
+	ListCell   *cell;
+	Oid			index;
+
+	foreach(cell, writer->key)
+		attnums = lappend_int(attnums, writer->position[lfirst_int(cell) - 1] + 1);
+	index = lookup_index_find(writer->table, attnums, writer->spec->by_equality);
+	if (!OidIsValid(index))
+		elog(ERROR, "table \"%s\" has lost its lookup index", RelationGetRelationName(writer->table));
+	writer->index = index_open(index, AccessShareLock);
+	writer->index_scan = compat_index_beginscan(writer->table, writer->index, GetActiveSnapshot(), 1);
+}
+
+void
+writer_seek(Writer *writer, int64 key_hash)
+{
+	ScanKeyData key;
+
+	if (writer->key == NIL)
+	{
+		seek_all(writer);
+		return;
+	}
+	if (writer->index == NULL)
+		open_index(writer);
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(key_hash));
+	index_rescan(writer->index_scan, &key, 1, NULL, 0);
+}
+
+void
+writer_update(Writer *writer, const NetRow *to)
+{
+	ExecSimpleRelationUpdate(writer->result, writer->estate, &writer->epq, writer->found,
+							 as_table_row(writer, to->values, to->nulls));
+	count_row(writer);
+}
+
+void
+writer_delete(Writer *writer)
+{
+	ExecSimpleRelationDelete(writer->result, writer->estate, &writer->epq, writer->found);
+	count_row(writer);
+}

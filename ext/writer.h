@@ -1,0 +1,49 @@
+/*
+ * Row-level writes to a stream table or a side table, under the active
+ * snapshot. As in logical replication, indexes, constraints and row triggers
+ * apply, and statement triggers and row policies do not.
+ */
+#ifndef PGT_WRITER_H
+#define PGT_WRITER_H
+
+#include "netting.h"
+#include "plan.h"
+
+typedef struct Writer Writer;
+
+typedef struct WriteCounts
+{
+	int64		rows;
+	int			batches;
+} WriteCounts;
+
+extern Writer *writer_open(const TableSpec *table, int batch_size, WriteCounts *counts);
+extern void writer_close(Writer *writer);
+
+/* Hashes a row as the table's lookup index does. */
+extern Hasher *writer_key(Writer *writer);
+
+/* Whether the table has never held a row. */
+extern bool writer_is_blank(Writer *writer);
+
+/* Whether rows must be gone before others with the same unique values come. */
+extern bool writer_has_unique_index(Writer *writer);
+
+/* Whether one row can be updated to the other without colliding on the way. */
+extern bool writer_can_update(Writer *writer, const NetRow *from, const NetRow *to);
+
+/* Call back with each row of the table, with weight -1. */
+extern void writer_scan(Writer *writer, void (*callback) (void *, Datum *, bool *, int64), void *arg);
+
+extern void writer_insert(void *writer, Datum *values, bool *nulls, int64 copies);
+
+/* Visit the rows whose key has this hash. The one last returned can be updated or deleted. */
+extern void writer_seek(Writer *writer, int64 key_hash);
+extern bool writer_next(Writer *writer, NetRow *row);
+extern void writer_update(Writer *writer, const NetRow *to);
+extern void writer_delete(Writer *writer);
+
+/* The same as writer_insert into a blank table, but its index may be built at the close. */
+extern void writer_begin_load(Writer *writer);
+
+#endif
