@@ -35,8 +35,11 @@ CREATE TABLE pgtrickle_internal.plan (
     reason      text,                      -- why not
     on_clock    boolean NOT NULL,          -- it goes stale with no write that we see
     sources     oid[] NOT NULL,            -- the tables it reads, through any views
-    objects     oid[] NOT NULL,            -- every relation, function and type it depends on
-    spelling    text NOT NULL,             -- digest of the names that the plan uses
+    relations   oid[] NOT NULL,            -- those and the views
+    types       oid[] NOT NULL,            -- the user-defined ones that it uses
+    functions   oid[] NOT NULL,            -- likewise
+    definition  text NOT NULL,             -- digest of its query as PostgreSQL prints it
+    spelling    text NOT NULL,             -- digest of all the names and indexes that the compiler saw
     meaning     text                       -- digest of what they stand for; NULL until capture is set up
 );
 

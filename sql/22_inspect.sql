@@ -1,0 +1,87 @@
+-- What a defining query reads, and digests by which to tell that this has changed.
+
+CREATE TYPE pgtrickle_internal.inspection AS (
+    view_oid    oid,
+    views       oid[],      -- the defining view, and then all under it
+    definitions text[],     -- their queries
+    relations   oid[],      -- the tables that they name
+    functions   oid[],
+    types       oid[],      -- only user-defined ones
+    uses_clock  boolean,
+    unseen      text,       -- the first input whose changes cannot be captured
+    sources     jsonb,      -- the columns read, in the form of a plan's sources
+    spelling    text,       -- if this changes, the query must be compiled again
+    meaning     text        -- if this changes, the table must be filled again
+);
+
+CREATE FUNCTION pgtrickle_internal.digest(text) RETURNS text
+LANGUAGE sql STABLE
+RETURN encode(sha256(textsend($1)), 'base64');
+
+-- The columns in walk_view()'s reads. Number 0 is the whole row, whose column names can show in a result.
+CREATE FUNCTION pgtrickle_internal.columns_read(reads jsonb)
+RETURNS TABLE (relation oid, inherit boolean, attnum smallint, attname name, traits text)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT r.relation, r.inherit, a.attnum, a.attname,
+           concat_ws(' ', a.attnum, a.atttypid, a.attnotnull, CASE WHEN bool_or(r.attnum = 0) THEN a.attname END)
+    FROM jsonb_to_recordset(reads) r (relation oid, inherit boolean, attnum smallint)
+    LEFT JOIN LATERAL (SELECT * FROM pg_attribute WHERE attrelid = r.relation OFFSET 0) a
+           ON r.attnum IN (0, a.attnum) AND a.attnum > 0 AND NOT a.attisdropped
+    GROUP BY r.relation, r.inherit, a.attnum, a.attname, a.atttypid, a.attnotnull;
+END;
+
+CREATE FUNCTION pgtrickle_internal.inspect(view_oid oid, owner oid, settings jsonb)
+RETURNS pgtrickle_internal.inspection LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    seen    record := pgtrickle_internal.walk_view(view_oid, owner, settings);
+    sources jsonb;
+    columns text;
+    unlogged boolean;
+BEGIN
+    SELECT jsonb_agg(jsonb_build_object('relation', relation::bigint, 'inherit', inherit, 'columns', names,
+                                        'store', CASE WHEN inherit THEN 'all' ELSE 'only' END || relation)),
+           string_agg(concat(relation, inherit, traits), ';' ORDER BY relation, inherit),
+           bool_or(EXISTS (SELECT FROM pgtrickle_internal.leaves(relation, inherit, '{}') l
+                           WHERE (SELECT relpersistence FROM pg_class WHERE oid = l.source) = 'u'))
+    INTO sources, columns, unlogged
+    FROM (SELECT relation, inherit, array_remove(array_agg(attname ORDER BY attnum), NULL) AS names,
+                 array_agg(traits ORDER BY attnum) AS traits
+          FROM pgtrickle_internal.columns_read(seen.reads) GROUP BY relation, inherit) c;
+
+    RETURN ROW(
+        view_oid, seen.views, seen.definitions, seen.relations, seen.functions, seen.types,
+        seen.uses_clock, seen.unseen, coalesce(sources, '[]'),
+        pgtrickle_internal.digest(concat(
+            seen.definitions, seen.unseen, seen.types::regtype[], sources,
+            ARRAY(SELECT concat(attrelid, ' ', attname) FROM pg_attribute
+                  WHERE attrelid = ANY (seen.relations) AND attnum > 0 ORDER BY attrelid, attnum),
+            ARRAY(SELECT indexrelid FROM pg_index
+                  WHERE indrelid = ANY (seen.relations) AND indisunique AND indisvalid ORDER BY 1))),
+        pgtrickle_internal.digest(concat(
+            ARRAY(SELECT ev_action::text FROM pg_rewrite WHERE ev_class = ANY (seen.views) AND ev_type = '1' ORDER BY ev_class),
+            ARRAY(SELECT concat(prosrc, probin, prosqlbody, proconfig, proisstrict, proargdefaults,
+                                (SELECT a FROM pg_aggregate a WHERE aggfnoid = p.oid AND p.prokind = 'a'))
+                  FROM pg_proc p WHERE oid = ANY (seen.functions) AND oid >= 16384 ORDER BY oid),
+            columns, seen.unseen IS NULL, settings,
+            -- pg_upgrade keeps the catalog's rows, and a crash empties unlogged tables.
+            current_setting('server_version_num')::integer / 10000,
+            CASE WHEN unlogged THEN extract(epoch FROM pgtrickle_internal.shared_memory_epoch()) END))
+    )::pgtrickle_internal.inspection;
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.inspect(relid oid) RETURNS pgtrickle_internal.inspection
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT pgtrickle_internal.inspect(s.view_oid, pgtrickle_internal.owner_of(s.relid), s.settings)
+            FROM pgtrickle_internal.stream s WHERE s.relid = inspect.relid);
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.meaning_changed(st oid) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    compiled pgtrickle_internal.plan := (SELECT p FROM pgtrickle_internal.plan p WHERE p.relid = st);
+BEGIN
+    RETURN compiled.meaning IS DISTINCT FROM (pgtrickle_internal.inspect(st)).meaning
+        OR NOT pgtrickle_internal.inputs_intact(st, compiled.plan);
+END $$;

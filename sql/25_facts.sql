@@ -1,0 +1,138 @@
+-- The catalog facts that the compiler needs, in the shape of compiler/facts.go.
+
+-- A compiler.Type, from a row of describe().
+CREATE FUNCTION pgtrickle_internal.type_facts(
+    type_oid oid, typmod integer, collid oid, eq_op oid, lt_op oid, hashable boolean)
+RETURNS jsonb STABLE LANGUAGE plpgsql AS $$
+DECLARE
+    t pg_type := (SELECT y FROM pg_type y WHERE y.oid = type_oid);
+    base pg_type := t;
+BEGIN
+    WHILE base.typtype = 'd' LOOP
+        base := (SELECT y FROM pg_type y WHERE y.oid = base.typbasetype);
+    END LOOP;
+    RETURN jsonb_build_object(
+        'oid', type_oid::bigint,
+        'typmod', typmod,
+        'collation', collid::bigint,
+        'name', format_type(type_oid, typmod),
+        'collate', CASE WHEN collid NOT IN (0, t.typcollation) THEN collid::regcollation::text END,
+        'base', CASE WHEN t.typtype = 'd' THEN format_type(base.oid, -1) END,
+        'equals', (SELECT CASE o.oprnamespace WHEN 'pg_catalog'::regnamespace THEN o.oprname::text
+                          ELSE format('OPERATOR(%I.%s)', n.nspname, o.oprname) END
+                   FROM pg_operator o JOIN pg_namespace n ON n.oid = o.oprnamespace WHERE o.oid = eq_op),
+        'hashable', hashable,
+        'sortable', lt_op <> 0,
+        'fixed_width', t.typlen > 0,
+        'enum', t.typtype = 'e',
+        'pseudo', t.typtype = 'p',
+        'nondeterministic', (SELECT NOT c.collisdeterministic FROM pg_collation c WHERE c.oid = collid));
+END
+$$;
+
+-- The output columns of a SELECT, each with its name and its compiler.Type.
+CREATE FUNCTION pgtrickle_internal.described(owner oid, settings jsonb, query text)
+RETURNS TABLE (ordinal bigint, name text, type jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY
+    SELECT d.ordinality, d.name, pgtrickle_internal.type_facts(d.type, d.typmod, d.collid, d.eq_op, d.lt_op, d.hashable)
+    FROM pgtrickle_internal.describe(owner, settings, query) WITH ORDINALITY d;
+END
+$$;
+
+-- Answers the compiler's questions. SQL that does not analyse is an answer too.
+CREATE FUNCTION pgtrickle_internal.answer_describe(call jsonb, context jsonb)
+RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (SELECT jsonb_build_object('columns', jsonb_agg(jsonb_build_object('name', d.name, 'type', d.type) ORDER BY d.ordinal))
+            FROM pgtrickle_internal.described((context ->> 'owner')::oid, context -> 'settings', call #>> '{}') d);
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR data_exception OR program_limit_exceeded THEN
+    RETURN jsonb_build_object('error', SQLERRM);
+END
+$$;
+
+-- A compiler.Relation.
+CREATE FUNCTION pgtrickle_internal.relation_facts(relation oid, owner oid, settings jsonb)
+RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    key smallint[] := (SELECT k.conkey FROM pg_constraint k WHERE k.conrelid = relation AND k.contype = 'p' AND NOT k.condeferrable);
+BEGIN
+    RETURN (
+        SELECT jsonb_build_object(
+            'oid', c.oid::bigint, 'schema', n.nspname, 'name', c.relname,
+            'inherited', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits i WHERE i.inhparent = c.oid),
+            'columns', (
+                SELECT jsonb_agg(jsonb_build_object(
+                    'name', a.attname, 'quoted', quote_ident(a.attname), 'type', d.type, 'primary', a.attnum = ANY (key),
+                    'not_null', a.attnotnull AND NOT EXISTS (
+                        SELECT FROM pg_constraint k
+                        WHERE k.conrelid = c.oid AND k.contype = 'n' AND NOT k.convalidated AND a.attnum = ANY (k.conkey)))
+                    ORDER BY a.attnum)
+                FROM pgtrickle_internal.described(owner, settings, format('SELECT * FROM %I.%I', n.nspname, c.relname)) d
+                JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = d.name))
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.oid = relation);
+END
+$$;
+
+-- Returns a compiler.Plan, whose side tables are named <prefix>_<n>.
+CREATE FUNCTION pgtrickle_internal.compile(
+    inspection pgtrickle_internal.inspection, owner oid, settings jsonb, prefix text)
+RETURNS jsonb LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    request jsonb := jsonb_build_object(
+        'prefix', prefix,
+        'unseen', inspection.unseen,
+        'uses_clock', inspection.uses_clock,
+        'views', (
+            SELECT jsonb_agg(jsonb_build_object(
+                'schema', n.nspname, 'name', c.relname, 'definition', v.definition,
+                'columns', ARRAY(SELECT a.attname FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 ORDER BY a.attnum))
+                ORDER BY v.ordinality)
+            FROM unnest(inspection.views, inspection.definitions) WITH ORDINALITY v (oid, definition)
+            JOIN pg_class c ON c.oid = v.oid JOIN pg_namespace n ON n.oid = c.relnamespace),
+        'output', (
+            SELECT jsonb_agg(jsonb_build_object('oid', a.atttypid::bigint) ORDER BY a.attnum)
+            FROM pg_attribute a WHERE a.attrelid = inspection.view_oid AND a.attnum > 0),
+        'relations', (
+            SELECT jsonb_agg(pgtrickle_internal.relation_facts(r.oid, owner, settings))
+            FROM (SELECT DISTINCT unnest(inspection.relations)) r (oid)),
+        'functions', (
+            SELECT jsonb_agg(jsonb_build_object(
+                'schema', n.nspname, 'name', p.proname, 'aggregate', p.prokind IN ('a', 'w'),
+                'returns_set', p.proretset, 'immutable', p.provolatile = 'i'))
+            FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.oid = ANY (inspection.functions)),
+        'foreign_equality', EXISTS (
+            SELECT FROM pg_operator o
+            WHERE o.oprname = '=' AND o.oprnamespace <> 'pg_catalog'::regnamespace AND o.oprcode::oid = ANY (inspection.functions)));
+BEGIN
+    RETURN pgtrickle_internal.ask('compile', request, 'pgtrickle_internal.answer_describe',
+                                  jsonb_build_object('owner', owner, 'settings', settings));
+END
+$$;
+
+-- Whether an index on a table begins with the given columns or expressions, in any order.
+-- Parentheses, spaces and directions do not count.
+CREATE FUNCTION pgtrickle_internal.is_indexed(relation oid, elements text[])
+RETURNS boolean STABLE LANGUAGE sql AS $$
+    SELECT EXISTS (
+        SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam
+        WHERE i.indrelid = relation AND i.indisvalid AND i.indpred IS NULL AND m.amname IN ('btree', 'hash')
+          AND ARRAY(SELECT translate(pg_get_indexdef(i.indexrelid, n, false), '() ', '')
+                    FROM generate_series(1, least(i.indnkeyatts, cardinality(elements))) n)
+              @> ARRAY(SELECT translate(regexp_replace(e, '( DESC)?( NULLS (FIRST|LAST))?$', ''), '() ', '') FROM unnest(elements) e))
+$$;
+
+-- The CREATE INDEX statements for a plan's advice that no index serves yet.
+CREATE FUNCTION pgtrickle_internal.suggested_indexes(plan jsonb)
+RETURNS text[] STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH advice AS (SELECT * FROM jsonb_to_recordset(plan -> 'advice') AS a (relation oid, elements text[]))
+    SELECT ARRAY(
+        SELECT format('CREATE INDEX ON %s (%s)', a.relation::regclass, array_to_string(a.elements, ', '))
+        FROM advice a JOIN pg_class c ON c.oid = a.relation
+        WHERE NOT pgtrickle_internal.is_indexed(a.relation, a.elements)
+          AND NOT EXISTS (SELECT FROM advice longer
+                          WHERE longer.relation = a.relation AND longer.elements <> a.elements
+                            AND longer.elements[:cardinality(a.elements)] = a.elements)
+        ORDER BY 1)
+$$;

@@ -1,0 +1,58 @@
+-- Keeping the rows of pgtrickle_internal.input, and the triggers behind them, as a plan wants.
+
+CREATE FUNCTION pgtrickle_internal.wanted_inputs(plan jsonb)
+RETURNS TABLE (source oid, store text, attnums smallint[])
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT l.source, s.store, l.attnums
+    FROM jsonb_to_recordset(plan -> 'sources') s (relation oid, inherit boolean, columns text[], store text),
+         pgtrickle_internal.leaves(s.relation, s.inherit, coalesce(s.columns, '{}')) l;
+END;
+
+-- Whether all that the plan reads, and no more, is being captured for the table.
+CREATE FUNCTION pgtrickle_internal.inputs_intact(st oid, plan jsonb) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN NOT EXISTS (
+        SELECT FROM pgtrickle_internal.wanted_inputs(plan) w
+        FULL JOIN (SELECT * FROM pgtrickle_internal.input WHERE relid = st) i USING (source, store)
+        WHERE i.attnums IS DISTINCT FROM w.attnums OR NOT pgtrickle_internal.is_captured(source));
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.set_inputs(st oid, plan jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    narrowed oid[];
+BEGIN
+    PERFORM pgtrickle_internal.start_capture(w.source, w.attnums, EXISTS (
+                SELECT FROM pgtrickle_internal.stream WHERE relid = st AND target_kind = 'on_commit'))
+    FROM (SELECT * FROM pgtrickle_internal.wanted_inputs(plan) ORDER BY source) w;
+
+    WITH old AS (DELETE FROM pgtrickle_internal.input WHERE relid = st RETURNING source, attnums)
+    SELECT array_agg(DISTINCT old.source) INTO narrowed FROM old
+    WHERE NOT EXISTS (SELECT FROM pgtrickle_internal.wanted_inputs(plan) w
+                      WHERE w.source = old.source AND w.attnums @> old.attnums);
+    INSERT INTO pgtrickle_internal.input SELECT st, * FROM pgtrickle_internal.wanted_inputs(plan);
+
+    PERFORM pgtrickle_internal.stop_capture(source) FROM unnest(narrowed) source;
+END $$;
+
+-- Takes on partitions that have never held a row, which therefore need no FULL refresh.
+CREATE FUNCTION pgtrickle_internal.adopt_blank_partitions(st oid) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    blank record;
+BEGIN
+    FOR blank IN
+        SELECT w.* FROM pgtrickle_internal.plan p, pgtrickle_internal.wanted_inputs(p.plan) w
+        WHERE p.relid = st AND p.meaning IS NOT NULL AND 0 <> ALL (w.attnums)
+          AND NOT EXISTS (SELECT FROM pgtrickle_internal.input i WHERE (i.relid, i.source, i.store) = (st, w.source, w.store))
+    LOOP
+        CONTINUE WHEN pg_relation_size(blank.source) > 0;
+        PERFORM pgtrickle_internal.start_capture(blank.source, blank.attnums, true);
+        -- Its writers may have been at work until just now, and others may have left changes to it.
+        CONTINUE WHEN pg_relation_size(blank.source) > 0
+                   OR EXISTS (SELECT FROM pgtrickle_internal.change WHERE source = blank.source);
+        INSERT INTO pgtrickle_internal.input VALUES (st, blank.source, blank.store, blank.attnums) ON CONFLICT DO NOTHING;
+    END LOOP;
+END $$;

@@ -1,0 +1,100 @@
+-- A stream table's side tables and lookup index.
+
+CREATE FUNCTION pgtrickle_internal.side_table_prefix(st oid) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN 'state_' || st::text;
+
+CREATE FUNCTION pgtrickle_internal.side_tables(st oid) RETURNS SETOF regclass
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT oid::regclass FROM pg_class
+    WHERE relnamespace = 'pgtrickle_store'::regnamespace AND relkind = 'r'
+      AND relname > (pgtrickle_internal.side_table_prefix(st) || '_')::name
+      AND relname < (pgtrickle_internal.side_table_prefix(st) || '`')::name;
+END;
+
+CREATE FUNCTION pgtrickle_internal.side_tables_intact(st oid, plan jsonb) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT count(*) FROM pgtrickle_internal.side_tables(st) t
+            WHERE pgtrickle_internal.owner_of(t) = pgtrickle_internal.owner_of(st))
+         = coalesce(jsonb_array_length(plan -> 'tables'), 0);
+END $$;
+
+-- Makes a side table an ordinary one, which can be dropped.
+CREATE FUNCTION pgtrickle_internal.release_side_table(side regclass) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_class'::regclass, side, 'e')) THEN
+        EXECUTE format('ALTER EXTENSION pg_trickle DROP TABLE %s', side);
+    END IF;
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.release_side_tables(owner oid) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtrickle_internal.release_side_table(side)
+    FROM pgtrickle_internal.stream s, pgtrickle_internal.side_tables(s.relid) side
+    WHERE pgtrickle_internal.owner_of(s.relid) = owner;
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.set_side_tables(st oid, plan jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    side   regclass;
+    spec   jsonb;
+    method text;
+BEGIN
+    FOREACH side IN ARRAY ARRAY(SELECT pgtrickle_internal.side_tables(st)) LOOP
+        PERFORM pgtrickle_internal.release_side_table(side);
+        EXECUTE format('DROP TABLE %s CASCADE', side);
+    END LOOP;
+
+    FOR spec IN SELECT jsonb_array_elements(plan -> 'tables') LOOP
+        PERFORM pgtrickle_internal.define_side_table(spec, pgtrickle_internal.owner_of(st));
+        side := format('pgtrickle_store.%I', spec ->> 'name');
+        EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL, SET (fillfactor = 90)', side);
+        FOR method IN
+            SELECT format('(pgtrickle_store.%I(%s))', spec ->> 'hash',
+                          string_agg(quote_ident(spec -> 'columns' -> (k::integer - 1) ->> 'name'), ', ' ORDER BY n))
+            FROM jsonb_array_elements_text(nullif(spec -> 'key', 'null')) WITH ORDINALITY key (k, n)
+            WHERE n <= 32 HAVING count(*) > 0
+            UNION ALL
+            SELECT jsonb_array_elements_text(spec -> 'indexes')
+        LOOP
+            EXECUTE format('CREATE INDEX ON %s %s', side, method);
+        END LOOP;
+    END LOOP;
+END $$;
+
+-- The columns that the lookup index hashes. NULL where the table needs none.
+CREATE FUNCTION pgtrickle_internal.key_columns(view_oid oid, plan jsonb) RETURNS text[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF plan -> 'single' = 'true' THEN
+        RETURN NULL;
+    ELSIF jsonb_array_length(plan -> 'key') > 0 THEN
+        RETURN (SELECT (array_agg((SELECT attname::text FROM pg_attribute WHERE (attrelid, attnum) = (view_oid, k::smallint)) ORDER BY n))[:32]
+                FROM jsonb_array_elements_text(plan -> 'key') WITH ORDINALITY key (k, n));
+    END IF;
+    RETURN (SELECT (array_agg(attname::text ORDER BY attnum))[:32] FROM pg_attribute WHERE attrelid = view_oid AND attnum > 0);
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.set_lookup_index(st oid, key text[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    wanted oid := pgtrickle_internal.lookup_index(st, key);
+    stale  regclass;
+BEGIN
+    FOR stale IN
+        SELECT i.indexrelid FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+        WHERE i.indrelid = st AND i.indexrelid IS DISTINCT FROM wanted AND c.relname ~ '^pgtrickle_lookup_\d+$'
+    LOOP
+        EXECUTE format('DROP INDEX %s', stale);
+    END LOOP;
+    -- Named by OID, so that it cannot collide with one that a restore has yet to create.
+    IF key IS NOT NULL AND wanted IS NULL THEN
+        EXECUTE format('CREATE INDEX %I ON %s (pgtrickle_store.row_hash(%s))', 'pgtrickle_lookup_' || st, st::regclass,
+                       (SELECT string_agg(quote_ident(k), ', ') FROM unnest(key) k));
+    END IF;
+END $$;

@@ -1,0 +1,126 @@
+-- From a definition to a plan that the executor can run. Everything made here is a
+-- cache: creation, DDL, a restore and pg_upgrade all end in prepare().
+
+CREATE FUNCTION pgtrickle_internal.decide(
+    inspection pgtrickle_internal.inspection, owner oid, settings jsonb, prefix text,
+    OUT plan jsonb, OUT incremental boolean, OUT reason text, OUT on_clock boolean)
+LANGUAGE plpgsql AS $$
+BEGIN
+    plan := jsonb_strip_nulls(pgtrickle_internal.compile(inspection, owner, settings, prefix));
+    incremental := plan -> 'incremental' = 'true' AND inspection.unseen IS NULL;
+    IF incremental THEN
+        on_clock := coalesce(plan -> 'clock' = 'true', false);
+        RETURN;
+    END IF;
+    reason := coalesce(inspection.unseen, plan ->> 'reason');
+    on_clock := inspection.unseen IS NOT NULL OR inspection.uses_clock;
+    -- Changes are still captured where they can be, to know when there is nothing to do.
+    plan := jsonb_strip_nulls(jsonb_build_object(
+        'incremental', false, 'reason', reason, 'key', plan -> 'key', 'single', plan -> 'single',
+        'sources', CASE WHEN NOT on_clock THEN inspection.sources END));
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.outdated(st oid) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    compiled pgtrickle_internal.plan := (SELECT p FROM pgtrickle_internal.plan p WHERE p.relid = st);
+    present  pgtrickle_internal.inspection;
+    key      text[];
+BEGIN
+    IF compiled.meaning IS NULL THEN
+        RETURN EXISTS (SELECT FROM pgtrickle_internal.stream WHERE relid = st);
+    END IF;
+    present := pgtrickle_internal.inspect(st);
+    key := pgtrickle_internal.key_columns(present.view_oid, compiled.plan);
+    RETURN (present.spelling, present.meaning) <> (compiled.spelling, compiled.meaning)
+        OR NOT pgtrickle_internal.inputs_intact(st, compiled.plan)
+        OR NOT pgtrickle_internal.side_tables_intact(st, compiled.plan)
+        OR (key IS NOT NULL AND pgtrickle_internal.lookup_index(st, key) IS NULL);
+END $$;
+
+-- Makes the next refresh FULL, and lets go of the pending changes. Needs the refresh lock.
+CREATE FUNCTION pgtrickle_internal.drop_frontier(st oid, reason text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE pgtrickle_internal.progress
+    SET frontier = NULL, own_xid = NULL, own_seq = NULL, side_tables_valid = false
+    WHERE relid = st AND data_as_of IS NOT NULL;
+    IF FOUND THEN
+        PERFORM pgtrickle_internal.invalidate(st, reason);
+    END IF;
+END $$;
+
+-- Without capture, it only compiles, and so holds up no writer.
+CREATE FUNCTION pgtrickle_internal.prepare(st oid, capture boolean DEFAULT true) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    options pgtrickle_internal.stream;
+    present pgtrickle_internal.inspection;
+    old     pgtrickle_internal.plan;
+    new     pgtrickle_internal.plan;
+BEGIN
+    PERFORM pgtrickle_internal.lock_refresh(st, true);
+    IF NOT pgtrickle_internal.outdated(st) THEN
+        RETURN;
+    END IF;
+    SELECT * INTO options FROM pgtrickle_internal.stream WHERE relid = st;
+    DELETE FROM pgtrickle_internal.plan WHERE relid = st RETURNING * INTO old;
+    present := pgtrickle_internal.inspect(st);
+
+    SELECT st, d.*, present.relations, present.relations || present.views, present.types,
+           ARRAY(SELECT f FROM unnest(present.functions) f WHERE f >= 16384),
+           pgtrickle_internal.digest(present.definitions[1]), present.spelling, CASE WHEN capture THEN present.meaning END
+    INTO new
+    FROM pgtrickle_internal.decide(present, pgtrickle_internal.owner_of(st), options.settings,
+                                   pgtrickle_internal.side_table_prefix(st)) d;
+
+    IF old.meaning = new.meaning AND old.incremental = new.incremental THEN
+        -- Any key serves, and another index would lock out readers.
+        new.plan := jsonb_strip_nulls(new.plan || jsonb_build_object('key', old.plan -> 'key', 'single', old.plan -> 'single'));
+    END IF;
+    IF old.relations[cardinality(old.sources) + 1] = options.view_oid AND old.definition <> new.definition THEN
+        -- The text that the user gave has old names in it.
+        EXECUTE format('COMMENT ON VIEW %s IS NULL', options.view_oid::regclass);
+    END IF;
+    INSERT INTO pgtrickle_internal.plan VALUES (new.*);
+    PERFORM pgtrickle_internal.tie_view(options.view_oid, st),
+            pgtrickle_internal.set_lookup_index(st, pgtrickle_internal.key_columns(options.view_oid, new.plan)),
+            pgtrickle_internal.wake_worker();
+
+    IF capture AND ((old.meaning, old.incremental, old.plan -> 'tables') IS DISTINCT FROM (new.meaning, new.incremental, new.plan -> 'tables')
+                    OR NOT pgtrickle_internal.inputs_intact(st, new.plan)
+                    OR NOT pgtrickle_internal.side_tables_intact(st, new.plan)) THEN
+        PERFORM pgtrickle_internal.drop_frontier(st, 'SCHEMA_CHANGED');
+        PERFORM pgtrickle_internal.set_side_tables(st, new.plan);
+        PERFORM pgtrickle_internal.set_inputs(st, new.plan);
+    END IF;
+END $$;
+
+-- The settings to save with a query, with its search_path resolved as the owner sees it.
+CREATE FUNCTION pgtrickle_internal.settings_for(owner oid, search_path text) RETURNS jsonb
+LANGUAGE sql
+RETURN (SELECT jsonb_object_agg(name, current_setting(name)) FROM unnest(pgtrickle_internal.saved_settings()) name)
+    || jsonb_build_object('search_path', pgtrickle_internal.run_as(owner, jsonb_build_object('search_path', search_path), $$
+           SELECT pg_catalog.string_agg(pg_catalog.quote_ident(name), ', ')
+           FROM pg_catalog.unnest(pg_catalog.current_schemas(true)) name
+           WHERE NOT pg_catalog.starts_with(name, 'pg_temp_') $$) || ', pg_temp');
+
+-- What creation would decide. The view is made in a subtransaction that is rolled back.
+CREATE FUNCTION pgtrickle_internal.analyze_query(
+    caller pgtrickle_internal.caller, query text,
+    OUT inspection pgtrickle_internal.inspection, OUT plan jsonb, OUT incremental boolean,
+    OUT reason text, OUT on_clock boolean, OUT planner_cost float8)
+LANGUAGE plpgsql AS $$
+DECLARE
+    settings jsonb := pgtrickle_internal.settings_for(caller.role, caller.search_path);
+BEGIN
+    PERFORM pgtrickle_internal.require_given('query', query);
+    inspection := pgtrickle_internal.inspect(
+        pgtrickle_internal.define_view(caller.role, caller.search_path, 'preview', query), caller.role, settings);
+    SELECT * INTO plan, incremental, reason, on_clock FROM pgtrickle_internal.decide(inspection, caller.role, settings, 'preview');
+    planner_cost := pgtrickle_internal.run_as(caller.role, settings, format(
+        'EXPLAIN (FORMAT JSON) SELECT * FROM %s', inspection.view_oid::regclass))::jsonb #>> '{0,Plan,Total Cost}';
+    RAISE SQLSTATE 'PT000';
+EXCEPTION WHEN SQLSTATE 'PT000' THEN
+    RETURN;
+END $$;

@@ -1,0 +1,46 @@
+-- Stream tables that read stream tables.
+
+CREATE FUNCTION pgtrickle_internal.upstream(st oid) RETURNS SETOF oid
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT u.relid FROM pgtrickle_internal.plan p JOIN pgtrickle_internal.stream u ON u.relid = ANY (p.sources)
+    WHERE p.relid = st;
+END;
+
+-- Whether two of its inputs could show different moments of one table. A manual or
+-- paused stream table counts as a base table.
+CREATE FUNCTION pgtrickle_internal.is_diamond(st oid) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pgtrickle_internal.upstream(st)) THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (
+        WITH RECURSIVE reach (via, node, lags) AS (
+            SELECT source, source, false FROM pgtrickle_internal.input WHERE relid = st
+            UNION
+            SELECT source, source, false FROM pgtrickle_internal.plan, unnest(sources) source WHERE relid = st AND on_clock
+            UNION
+            SELECT r.via, i.source, r.lags OR s.target_kind = 'interval'
+            FROM reach r
+            JOIN pgtrickle_internal.stream s ON s.relid = r.node AND s.target_kind <> 'manual' AND NOT s.paused
+            JOIN pgtrickle_internal.input i ON i.relid = s.relid)
+        SELECT FROM reach GROUP BY node HAVING count(DISTINCT via) > 1 AND bool_or(lags));
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.refuse_cycle(st oid, sources oid[]) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF EXISTS (
+        WITH RECURSIVE reach (node) AS (
+            SELECT unnest(sources)
+            UNION
+            SELECT unnest(p.sources) FROM reach JOIN pgtrickle_internal.plan p ON p.relid = node)
+        SELECT FROM reach WHERE node = st)
+    THEN
+        RAISE invalid_object_definition USING
+            MESSAGE = format('stream table %s would depend on itself', st::regclass),
+            DETAIL = 'Its query reads it, directly or through other stream tables, which makes a cycle.',
+            HINT = 'Use a recursive query instead.';
+    END IF;
+END $$;

@@ -1,0 +1,131 @@
+-- Refuses options that the compiled query, or the table's neighbours in a chain, cannot honour.
+CREATE FUNCTION pgtrickle_internal.check_options(st oid) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    options  pgtrickle_internal.stream := (SELECT s FROM pgtrickle_internal.stream s WHERE relid = st);
+    compiled pgtrickle_internal.plan := (SELECT p FROM pgtrickle_internal.plan p WHERE relid = st);
+    link     record;
+BEGIN
+    IF options.refresh_mode = 'DIFFERENTIAL' AND NOT compiled.incremental THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('refresh_mode ''DIFFERENTIAL'' is not possible for this query: %s', compiled.reason),
+            HINT = 'Use refresh_mode => ''AUTO'', which refreshes it in FULL.';
+    END IF;
+    IF options.target_kind = 'on_commit' AND compiled.on_clock THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('target_freshness ''on_commit'' is not possible for this query: %s',
+                             coalesce(compiled.reason, 'it depends on the current time')),
+            DETAIL = 'Its result can change with no commit that pg_trickle sees.',
+            HINT = 'Use an interval as the target.';
+    END IF;
+    FOR link IN
+        SELECT consumer.relid::regclass AS consumer, source.relid::regclass AS source
+        FROM pgtrickle_internal.stream consumer
+        JOIN pgtrickle_internal.plan p USING (relid)
+        JOIN pgtrickle_internal.stream source ON source.relid = ANY (p.sources)
+        WHERE consumer.target_kind = 'on_commit' AND source.target_kind = 'interval' AND st IN (consumer.relid, source.relid)
+    LOOP
+        RAISE feature_not_supported USING
+            MESSAGE = format('%s cannot be maintained on_commit over the scheduled stream table %s', link.consumer, link.source),
+            HINT = 'Give both tables the target ''on_commit'', or both an interval.';
+    END LOOP;
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.notify_if_full(caller pgtrickle_internal.caller, st oid) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    compiled pgtrickle_internal.plan := (SELECT p FROM pgtrickle_internal.plan p WHERE relid = st);
+    advice   text[] := pgtrickle_internal.suggested_indexes(compiled.plan);
+BEGIN
+    IF NOT compiled.incremental THEN
+        RAISE NOTICE 'stream table % will be refreshed in FULL: %', pgtrickle_internal.display_name(caller, st), compiled.reason;
+    ELSIF cardinality(advice) > 0 THEN
+        RAISE NOTICE 'refreshes of stream table % would be cheaper with an index', pgtrickle_internal.display_name(caller, st)
+            USING HINT = array_to_string(advice, E'\n');
+    END IF;
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.fill(st oid) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF pgtrickle_internal.is_diamond(st) THEN
+        PERFORM pgtrickle_internal.refresh_with_upstream(st);
+    ELSE
+        PERFORM pgtrickle_internal.refresh(st);
+    END IF;
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.api_create_stream_table(
+    caller pgtrickle_internal.caller, name text, query text, target_freshness text, refresh_mode text,
+    refresh_interval interval, batch_size integer, concurrency integer,
+    initialize boolean, if_not_exists boolean, or_replace boolean)
+RETURNS regclass LANGUAGE plpgsql AS $$
+DECLARE
+    place     record := pgtrickle_internal.place_for(caller, name);
+    qualified text := format('%s.%I', place.namespace::regnamespace, place.relname);
+    st        regclass := to_regclass(qualified);
+    options   pgtrickle_internal.stream := pgtrickle_internal.with_options(
+        NULL, target_freshness, refresh_mode, refresh_interval, batch_size, concurrency);
+BEGIN
+    PERFORM pgtrickle_internal.require_given('query', query),
+            pgtrickle_internal.require_given('target_freshness', target_freshness),
+            pgtrickle_internal.require_given('initialize', initialize);
+    IF if_not_exists AND or_replace THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'if_not_exists and or_replace cannot both be true';
+    END IF;
+
+    IF st IS NOT NULL AND NOT coalesce(if_not_exists OR or_replace, false) THEN
+        RAISE duplicate_table USING
+            MESSAGE = format('relation "%s" already exists', place.relname),
+            HINT = 'Choose another name. For a stream table, pass if_not_exists => true or or_replace => true.';
+    ELSIF st IS NOT NULL AND if_not_exists THEN
+        PERFORM pgtrickle_internal.find_stream_table(caller, qualified, false, false);
+        RAISE NOTICE 'stream table "%" already exists, skipping', place.relname USING ERRCODE = 'duplicate_table';
+        RETURN st;
+    ELSIF st IS NOT NULL THEN
+        PERFORM pgtrickle_internal.api_alter_stream_table(
+            caller, qualified, target_freshness, options.refresh_mode, refresh_interval, batch_size, concurrency, query, NULL,
+            array_remove(ARRAY[CASE WHEN refresh_interval IS NULL THEN 'refresh_interval' END,
+                               CASE WHEN batch_size IS NULL THEN 'batch_size' END,
+                               CASE WHEN concurrency IS NULL THEN 'concurrency' END], NULL));
+        RETURN st;
+    END IF;
+
+    options.view_oid := pgtrickle_internal.store_query(caller.role, caller.search_path, place.relname, query);
+    options.settings := pgtrickle_internal.settings_for(caller.role, caller.search_path);
+    PERFORM pgtrickle_internal.run_as(caller.role, '{}', format(
+        'CREATE TABLE %s WITH (fillfactor = 90) AS SELECT * FROM %s WITH NO DATA', qualified, options.view_oid::regclass));
+    st := qualified;
+    options.relid := st;
+    EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL', st);
+    PERFORM pgtrickle_internal.save(options);
+
+    -- No commit may miss a table that is maintained on commit, so that one is always filled now.
+    initialize := initialize OR options.target_kind = 'on_commit';
+    PERFORM pgtrickle_internal.prepare(st, capture => initialize);
+    PERFORM pgtrickle_internal.check_options(st);
+    PERFORM pgtrickle_internal.notify_if_full(caller, st);
+    IF initialize THEN
+        PERFORM pgtrickle_internal.fill(st);
+    END IF;
+    PERFORM pgtrickle_internal.warn_about(st);
+    RETURN st;
+END $$;
+
+CREATE FUNCTION pgtrickle.create_stream_table(
+    name text, query text, target_freshness text DEFAULT '1 minute', refresh_mode text DEFAULT 'AUTO',
+    refresh_interval interval DEFAULT NULL, batch_size integer DEFAULT NULL, concurrency integer DEFAULT NULL,
+    initialize boolean DEFAULT true, if_not_exists boolean DEFAULT false, or_replace boolean DEFAULT false)
+RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_privileged';
+COMMENT ON FUNCTION pgtrickle.create_stream_table(text, text, text, text, interval, integer, integer, boolean, boolean, boolean)
+IS 'Creates a table that is kept equal to a query, within a freshness target';
+
+CREATE FUNCTION pgtrickle.create_stream_table(
+    name text, query text, target_freshness interval, refresh_mode text DEFAULT 'AUTO',
+    refresh_interval interval DEFAULT NULL, batch_size integer DEFAULT NULL, concurrency integer DEFAULT NULL,
+    initialize boolean DEFAULT true, if_not_exists boolean DEFAULT false, or_replace boolean DEFAULT false)
+RETURNS regclass LANGUAGE sql
+RETURN pgtrickle.create_stream_table(name, query, target_freshness::text, refresh_mode, refresh_interval,
+                                     batch_size, concurrency, initialize, if_not_exists, or_replace);
+COMMENT ON FUNCTION pgtrickle.create_stream_table(text, text, interval, text, interval, integer, integer, boolean, boolean, boolean)
+IS 'Creates a table that is kept equal to a query, within a freshness target';

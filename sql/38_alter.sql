@@ -1,0 +1,115 @@
+CREATE FUNCTION pgtrickle_internal.without_overrides(options pgtrickle_internal.stream, reset text[])
+RETURNS pgtrickle_internal.stream LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    override text;
+BEGIN
+    FOREACH override IN ARRAY coalesce(reset, '{}') LOOP
+        CASE lower(btrim(override) COLLATE "C")
+            WHEN 'refresh_mode' THEN options.refresh_mode := 'AUTO';
+            WHEN 'refresh_interval' THEN options.refresh_interval := NULL;
+            WHEN 'batch_size' THEN options.batch_size := NULL;
+            WHEN 'concurrency' THEN options.concurrency := NULL;
+            ELSE RAISE invalid_parameter_value USING
+                MESSAGE = format('cannot reset "%s"', override),
+                HINT = 'The overrides are refresh_mode, refresh_interval, batch_size and concurrency.';
+        END CASE;
+    END LOOP;
+    RETURN options;
+END $$;
+
+-- Returns the options with the new query's view and settings.
+CREATE FUNCTION pgtrickle_internal.replace_query(options pgtrickle_internal.stream, search_path text, query text)
+RETURNS pgtrickle_internal.stream LANGUAGE plpgsql AS $$
+DECLARE
+    st       oid := options.relid;
+    owner    oid := pgtrickle_internal.owner_of(st);
+    old      pgtrickle_internal.stream := options;
+    proposed pgtrickle_internal.inspection;
+BEGIN
+    options.view_oid := pgtrickle_internal.store_query(owner, search_path, (SELECT relname FROM pg_class WHERE oid = st), query);
+    options.settings := pgtrickle_internal.settings_for(owner, search_path);
+    proposed := pgtrickle_internal.inspect(options.view_oid, owner, options.settings);
+    PERFORM pgtrickle_internal.refuse_cycle(st, proposed.relations);
+
+    -- A migration that runs again must not cost a FULL refresh.
+    IF options.settings = old.settings AND pg_get_viewdef(options.view_oid) = pg_get_viewdef(old.view_oid) THEN
+        EXECUTE format('DROP VIEW %s; COMMENT ON VIEW %s IS %L', options.view_oid::regclass, old.view_oid::regclass, query);
+        RETURN old;
+    END IF;
+    -- Until save() it is an ordinary table, whose columns may differ from its view's.
+    DELETE FROM pgtrickle_internal.stream WHERE relid = st;
+    EXECUTE format('DROP VIEW %s', old.view_oid::regclass);
+    PERFORM pgtrickle_internal.drop_frontier(st, 'SCHEMA_CHANGED');
+    PERFORM pgtrickle_internal.reshape(st, options.view_oid);
+    UPDATE pgtrickle_internal.plan SET meaning = NULL WHERE relid = st;
+    RETURN options;
+END $$;
+
+-- Writers under way must end, and later ones must learn whether to maintain the table.
+CREATE FUNCTION pgtrickle_internal.block_writers(st oid) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtrickle_internal.start_capture(source, attnums, true)
+    FROM (SELECT * FROM pgtrickle_internal.input WHERE relid = st ORDER BY source) i
+    WHERE pgtrickle_internal.is_captured(source);
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.api_alter_stream_table(
+    caller pgtrickle_internal.caller, name text, target_freshness text, refresh_mode text, refresh_interval interval,
+    batch_size integer, concurrency integer, query text, paused boolean, reset text[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    st      regclass := pgtrickle_internal.lookup(caller, name, 'own');
+    old     pgtrickle_internal.stream := (SELECT s FROM pgtrickle_internal.stream s WHERE relid = st);
+    options pgtrickle_internal.stream;
+    refill  boolean;
+BEGIN
+    options := pgtrickle_internal.with_options(old, target_freshness, refresh_mode, refresh_interval, batch_size, concurrency);
+    IF 'on_commit' IN (old.target_kind, options.target_kind) THEN
+        PERFORM pgtrickle_internal.block_writers(st);
+    END IF;
+    EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', st);
+    PERFORM pgtrickle_internal.lock_refresh(st, true);
+
+    SELECT * INTO STRICT old FROM pgtrickle_internal.stream WHERE relid = st;
+    options := pgtrickle_internal.with_options(pgtrickle_internal.without_overrides(old, reset),
+                                               target_freshness, refresh_mode, refresh_interval, batch_size, concurrency);
+    options.paused := coalesce(paused, old.paused);
+    IF query IS NOT NULL THEN
+        options := pgtrickle_internal.replace_query(options, caller.search_path, query);
+    END IF;
+    PERFORM pgtrickle_internal.save(options);
+
+    refill := options.view_oid <> old.view_oid OR (options.target_kind = 'on_commit' AND NOT options.paused);
+    IF refill OR NOT EXISTS (SELECT FROM pgtrickle_internal.plan WHERE relid = st) THEN
+        PERFORM pgtrickle_internal.prepare(st, capture => refill);
+    END IF;
+    PERFORM pgtrickle_internal.check_options(st);
+    IF options.view_oid <> old.view_oid THEN
+        PERFORM pgtrickle_internal.notify_if_full(caller, st);
+    END IF;
+    IF refill THEN
+        PERFORM pgtrickle_internal.fill(st);
+    END IF;
+    IF target_freshness IS NOT NULL OR query IS NOT NULL THEN
+        PERFORM pgtrickle_internal.warn_about(st);
+    END IF;
+END $$;
+
+CREATE FUNCTION pgtrickle.alter_stream_table(
+    name text, target_freshness text DEFAULT NULL, refresh_mode text DEFAULT NULL, refresh_interval interval DEFAULT NULL,
+    batch_size integer DEFAULT NULL, concurrency integer DEFAULT NULL, query text DEFAULT NULL,
+    paused boolean DEFAULT NULL, reset text[] DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_privileged';
+COMMENT ON FUNCTION pgtrickle.alter_stream_table(text, text, text, interval, integer, integer, text, boolean, text[])
+IS 'Changes the options or the query of a stream table';
+
+CREATE FUNCTION pgtrickle.alter_stream_table(
+    name text, target_freshness interval, refresh_mode text DEFAULT NULL, refresh_interval interval DEFAULT NULL,
+    batch_size integer DEFAULT NULL, concurrency integer DEFAULT NULL, query text DEFAULT NULL,
+    paused boolean DEFAULT NULL, reset text[] DEFAULT NULL)
+RETURNS void LANGUAGE sql
+RETURN pgtrickle.alter_stream_table(name, target_freshness::text, refresh_mode, refresh_interval,
+                                    batch_size, concurrency, query, paused, reset);
+COMMENT ON FUNCTION pgtrickle.alter_stream_table(text, interval, text, interval, integer, integer, text, boolean, text[])
+IS 'Changes the options or the query of a stream table';

@@ -1,0 +1,139 @@
+-- How fresh each stream table is. The figures come from the history and the
+-- change buffer, so they stay true while the worker is down.
+
+-- A stream table, and those that are refreshed on its behalf. A manual or
+-- paused one counts as a base table, and an on_commit one is never behind.
+CREATE FUNCTION pgtrickle_internal.chain(relid oid) RETURNS SETOF oid
+LANGUAGE sql STABLE ROWS 2 AS $$
+    WITH RECURSIVE link (relid) AS (
+        SELECT chain.relid
+        UNION
+        SELECT s.relid
+        FROM link, pgtrickle_internal.upstream(link.relid) u (relid)
+        JOIN pgtrickle_internal.stream s USING (relid)
+        WHERE s.target_kind = 'interval' AND NOT s.paused)
+    SELECT relid FROM link
+$$;
+
+-- Percentiles of commit-to-visible time, over the commits that became visible
+-- since a time and those that are overdue. A refresh stores quantiles of its
+-- commits, so each stands for an equal share of them.
+CREATE FUNCTION pgtrickle_internal.percentiles(
+    relid oid, since timestamptz, overdue_ms float8[], overdue_weight float8[],
+    OUT p50_ms float8, OUT p95_ms float8, OUT p99_ms float8)
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    -- Going back only this far keeps the cost apart from the history's length.
+    before_window bigint := coalesce((
+        SELECT h.id FROM pgtrickle_internal.history h
+        WHERE h.relid = percentiles.relid AND h.finished_at < since ORDER BY h.id DESC LIMIT 1), 0);
+BEGIN
+    SELECT min(ms) FILTER (WHERE share >= 0.50), min(ms) FILTER (WHERE share >= 0.95), min(ms) FILTER (WHERE share >= 0.99)
+    INTO p50_ms, p95_ms, p99_ms
+    FROM (SELECT ms, sum(weight) OVER (ORDER BY ms ROWS UNBOUNDED PRECEDING) / sum(weight) OVER () AS share
+          FROM (SELECT unnest(h.sample_ms)::float8, h.sample_count::float8 / cardinality(h.sample_ms)
+                FROM pgtrickle_internal.history h
+                WHERE h.relid = percentiles.relid AND h.id > before_window
+                  AND h.sample_count > 0 AND cardinality(h.sample_ms) > 0
+                UNION ALL
+                SELECT * FROM unnest(overdue_ms, overdue_weight)) sample (ms, weight)) ranked;
+END
+$$;
+
+-- What a table does not show yet, its chain's backlog included, as of a time.
+CREATE FUNCTION pgtrickle_internal.backlog(
+    relid oid, target interval, at timestamptz,
+    OUT pending_rows bigint, OUT pending_bytes bigint, OUT lag_ms float8, OUT clock_age_ms float8,
+    OUT overdue_ms float8[], OUT overdue_weight float8[])
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    link record;
+    commit_at timestamptz;
+BEGIN
+    lag_ms := 0;
+    FOR link IN
+        SELECT c.relid, w.*, (SELECT g.data_as_of FROM pgtrickle_internal.plan p JOIN pgtrickle_internal.progress g USING (relid)
+                              WHERE p.relid = c.relid AND p.on_clock) AS clock_at
+        FROM pgtrickle_internal.chain(backlog.relid) c (relid), pgtrickle_internal.pending(c.relid) w
+    LOOP
+        IF link.relid = backlog.relid THEN
+            pending_rows := coalesce(link.changes, 0);
+            pending_bytes := coalesce(link.bytes, 0);
+            clock_age_ms := pgtrickle_internal.ms(at - link.clock_at);
+        END IF;
+        lag_ms := greatest(lag_ms, pgtrickle_internal.ms(at - least(link.oldest, link.clock_at)));
+        CONTINUE WHEN (at - link.oldest > target) IS NOT TRUE;
+        -- A TRUNCATE or a schema change has a time but no samples.
+        FOREACH commit_at IN ARRAY coalesce(nullif(link.sample_at, '{}'), ARRAY[link.oldest]) LOOP
+            CONTINUE WHEN at - commit_at <= target;
+            overdue_ms := overdue_ms || pgtrickle_internal.ms(at - commit_at);
+            overdue_weight := overdue_weight || greatest(link.sample_count::float8 / nullif(cardinality(link.sample_at), 0), 1);
+        END LOOP;
+    END LOOP;
+END
+$$;
+
+-- The controller's verdict. Until it has given one for the present target, a
+-- table that can only refresh in FULL is judged by its last refresh.
+CREATE FUNCTION pgtrickle_internal.is_infeasible(s pgtrickle_internal.stream) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    decision jsonb := pgtrickle_internal.published(s.relid);
+    target_ms float8 := pgtrickle_internal.ms(s.target);
+BEGIN
+    IF abs((decision ->> 'target_ns')::float8 / 1e6 - target_ms) < 0.001 THEN
+        RETURN (decision ->> 'infeasible')::boolean;
+    END IF;
+    RETURN EXISTS (
+        SELECT FROM pgtrickle_internal.plan p JOIN pgtrickle_internal.progress g USING (relid)
+        WHERE p.relid = s.relid AND (s.refresh_mode = 'FULL' OR NOT p.incremental) AND g.last_full_ms > target_ms);
+END
+$$;
+
+-- The figures behind every report and metric. NULL means all stream tables.
+CREATE FUNCTION pgtrickle_internal.freshness_of(relids oid[])
+RETURNS TABLE (relid oid, target_ms float8, p50_ms float8, p95_ms float8, p99_ms float8, status text,
+               lag_ms float8, pending_rows bigint, pending_bytes bigint)
+LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT s.relid, pgtrickle_internal.ms(s.target),
+           greatest(p.p50_ms, b.clock_age_ms), greatest(p.p95_ms, b.clock_age_ms), greatest(p.p99_ms, b.clock_age_ms),
+           CASE WHEN pg_is_in_recovery() THEN 'standby'
+                WHEN s.paused THEN 'paused'
+                WHEN s.target_kind = 'manual' THEN 'manual'
+                WHEN g.data_as_of IS NULL THEN 'initializing'
+                WHEN s.target_kind = 'on_commit' THEN 'meeting SLA'
+                WHEN pgtrickle_internal.is_infeasible(s) THEN 'INFEASIBLE'
+                WHEN greatest(p.p95_ms, b.clock_age_ms) > pgtrickle_internal.ms(s.target) THEN 'BREACHING'
+                ELSE 'meeting SLA' END,
+           b.lag_ms, b.pending_rows, b.pending_bytes
+    FROM clock_timestamp() at
+    CROSS JOIN pgtrickle_internal.stream s
+    LEFT JOIN pgtrickle_internal.progress g ON g.relid = s.relid
+    CROSS JOIN pgtrickle_internal.backlog(s.relid, s.target, at) b
+    CROSS JOIN pgtrickle_internal.percentiles(
+        s.relid, at - least(greatest(interval '1 minute', 10 * s.target), interval '100 years'),
+        b.overdue_ms, b.overdue_weight) p
+    WHERE relids IS NULL OR s.relid = ANY (relids)
+$$;
+
+CREATE FUNCTION pgtrickle_internal.format_target(s pgtrickle_internal.stream) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE s.target_kind WHEN 'interval' THEN pgtrickle_internal.format_interval(s.target) ELSE s.target_kind END
+$$;
+
+CREATE FUNCTION pgtrickle_internal.api_freshness(caller pgtrickle_internal.caller)
+RETURNS TABLE (stream_table text, target text, p50 text, p95 text, p99 text, status text)
+LANGUAGE sql SET jit = off AS $$
+    SELECT pgtrickle_internal.display_name(caller, s.relid), pgtrickle_internal.format_target(s),
+           pgtrickle_internal.format_ms(f.p50_ms), pgtrickle_internal.format_ms(f.p95_ms),
+           pgtrickle_internal.format_ms(f.p99_ms), f.status
+    FROM pgtrickle_internal.freshness_of(pgtrickle_internal.visible(caller)) f
+    JOIN pgtrickle_internal.stream s USING (relid)
+    ORDER BY 1
+$$;
+
+CREATE FUNCTION pgtrickle.freshness()
+RETURNS TABLE (stream_table text, target text, p50 text, p95 text, p99 text, status text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_privileged';
+COMMENT ON FUNCTION pgtrickle.freshness IS
+    'Each stream table''s target, its measured commit-to-visible times, and whether it meets the target';

@@ -1,0 +1,87 @@
+-- Counters and history.
+
+CREATE VIEW pgtrickle.pgt_refresh_history WITH (security_barrier) AS
+SELECT s.relid::pg_catalog.regclass::pg_catalog.text AS pgt_name,
+       h.refresh_mode, h.started_at, h.finished_at, h.reason, h.changed_rows, h.predicted_ms, h.error,
+       h.delta_rows, h.batches, h.workers AS parallel_workers
+FROM pgtrickle_internal.stream s,
+     LATERAL (SELECT * FROM pgtrickle_internal.history WHERE relid = s.relid ORDER BY id DESC LIMIT 1000) h
+WHERE pgtrickle_store.may_read(s.relid);
+COMMENT ON VIEW pgtrickle.pgt_refresh_history IS 'The newest 1,000 refreshes of each stream table, failed ones included';
+
+-- A table's latest refresh, if that failed.
+CREATE FUNCTION pgtrickle_internal.failure(relid oid) RETURNS TABLE (error text, failed_at timestamptz)
+LANGUAGE sql STABLE AS $$
+    SELECT latest.error, latest.finished_at
+    FROM (SELECT * FROM pgtrickle_internal.history h WHERE h.relid = failure.relid ORDER BY h.id DESC LIMIT 1) latest
+    WHERE latest.error IS NOT NULL
+$$;
+
+CREATE TYPE pgtrickle_store.statistics AS (
+    schema_name text, table_name text, target_freshness_ms float8,
+    p50_freshness_ms float8, p95_freshness_ms float8, p99_freshness_ms float8, sla_status text,
+    current_lag_ms float8, pending_rows bigint,
+    total_refreshes bigint, total_full_refreshes bigint, total_diff_refreshes bigint,
+    last_refresh_at timestamptz, last_full_reason text, last_error text, last_error_at timestamptz);
+
+CREATE FUNCTION pgtrickle_internal.api_table_statistics(caller pgtrickle_internal.caller)
+RETURNS SETOF pgtrickle_store.statistics LANGUAGE sql SET jit = off AS $$
+    SELECT n.nspname::text, c.relname::text, f.target_ms, f.p50_ms, f.p95_ms, f.p99_ms, f.status, f.lag_ms, f.pending_rows,
+           coalesce(g.full_refreshes + g.diff_refreshes, 0), coalesce(g.full_refreshes, 0), coalesce(g.diff_refreshes, 0),
+           g.last_refresh_at, g.last_full_reason, e.error, e.failed_at
+    FROM pgtrickle_internal.freshness_of(pgtrickle_internal.visible(caller)) f
+    JOIN pg_class c ON c.oid = f.relid
+    JOIN pg_namespace n ON n.oid = c.relnamespace
+    LEFT JOIN pgtrickle_internal.progress g ON g.relid = f.relid
+    LEFT JOIN pgtrickle_internal.failure(f.relid) e ON true
+    ORDER BY 1, 2
+$$;
+
+CREATE FUNCTION pgtrickle_store.table_statistics() RETURNS SETOF pgtrickle_store.statistics
+LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_privileged';
+COMMENT ON FUNCTION pgtrickle_store.table_statistics IS 'The rows of pgtrickle.pg_stat_pgtrickle';
+
+CREATE VIEW pgtrickle.pg_stat_pgtrickle AS SELECT * FROM pgtrickle_store.table_statistics();
+COMMENT ON VIEW pgtrickle.pg_stat_pgtrickle IS 'Freshness and refresh counts of each stream table, as numbers';
+
+CREATE FUNCTION pgtrickle_internal.api_refresh_efficiency(caller pgtrickle_internal.caller, name text)
+RETURNS TABLE (refresh_mode text, refreshes bigint, avg_ms float8, p95_ms float8, avg_changed_rows float8,
+               source_rows bigint, speedup float8)
+LANGUAGE sql AS $$
+    SELECT m.refresh_mode, m.refreshes, m.avg_ms, m.p95_ms, m.avg_changed_rows, g.source_rows,
+           coalesce(max(m.avg_ms) FILTER (WHERE m.refresh_mode = 'FULL') OVER (), g.last_full_ms) / nullif(m.avg_ms, 0)
+    FROM pgtrickle_internal.lookup(caller, name, 'read') t (relid)
+    LEFT JOIN pgtrickle_internal.progress g USING (relid),
+    LATERAL (SELECT h.refresh_mode, count(*) AS refreshes, avg(ms) AS avg_ms,
+                    percentile_disc(0.95) WITHIN GROUP (ORDER BY ms) AS p95_ms,
+                    avg(h.changed_rows)::float8 AS avg_changed_rows
+             FROM (SELECT * FROM pgtrickle_internal.history WHERE relid = t.relid ORDER BY id DESC LIMIT 1000) h,
+                  pgtrickle_internal.ms(h.finished_at - h.started_at) ms
+             WHERE h.error IS NULL
+             GROUP BY h.refresh_mode) m
+    ORDER BY 1
+$$;
+
+CREATE FUNCTION pgtrickle.refresh_efficiency(name text)
+RETURNS TABLE (refresh_mode text, refreshes bigint, avg_ms float8, p95_ms float8, avg_changed_rows float8,
+               source_rows bigint, speedup float8)
+LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_privileged';
+COMMENT ON FUNCTION pgtrickle.refresh_efficiency IS 'What each refresh mode has cost a stream table, and its speedup over FULL';
+
+CREATE FUNCTION pgtrickle_internal.api_worker_pool_status(
+    caller pgtrickle_internal.caller,
+    OUT workers integer, OUT busy integer, OUT min_workers_allowed integer, OUT max_workers_allowed integer,
+    OUT queue_depth integer, OUT cpu_percent float8, OUT last_change text, OUT last_change_at timestamptz)
+LANGUAGE sql AS $$
+    SELECT CASE WHEN w.alive THEN w.workers ELSE 0 END, CASE WHEN w.alive THEN w.busy ELSE 0 END,
+           w.min_workers_allowed, w.max_workers_allowed,
+           CASE WHEN w.alive THEN w.queue_depth END, CASE WHEN w.alive THEN w.cpu_percent END,
+           nullif(w.last_change, ''), w.last_change_at
+    FROM pgtrickle_internal.worker_state() w
+$$;
+
+CREATE FUNCTION pgtrickle.worker_pool_status(
+    OUT workers integer, OUT busy integer, OUT min_workers_allowed integer, OUT max_workers_allowed integer,
+    OUT queue_depth integer, OUT cpu_percent float8, OUT last_change text, OUT last_change_at timestamptz)
+LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_privileged';
+COMMENT ON FUNCTION pgtrickle.worker_pool_status IS 'The size and load of the cluster''s pool of refresh workers';

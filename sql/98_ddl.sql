@@ -1,0 +1,160 @@
+-- Users' DDL. The executor finds out by itself whether a plan still holds, so most
+-- commands need only have the table looked at. The rest is what it could not find
+-- out afterwards, and what must be refused.
+
+-- A stream table may be renamed, indexed, constrained and given away, and stays its query's.
+CREATE FUNCTION pgtrickle_internal.check_altered_stream_table(s pgtrickle_internal.stream) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    st      regclass := s.relid;
+    owner   regrole := pgtrickle_internal.owner_of(st);
+    renamed record;
+    part    regclass;
+    problem text;
+BEGIN
+    SELECT array_agg(v.name) FILTER (WHERE t.name IS NULL) AS old, array_agg(t.name) FILTER (WHERE v.name IS NULL) AS new INTO renamed
+    FROM pgtrickle_internal.columns_of(st) t FULL JOIN pgtrickle_internal.columns_of(s.view_oid) v USING (name);
+    IF cardinality(renamed.old) = 1 AND cardinality(renamed.new) = 1
+       AND EXISTS (SELECT FROM pg_event_trigger_ddl_commands() WHERE objid = st AND objsubid > 0) THEN
+        EXECUTE format('ALTER VIEW %s RENAME %I TO %I', s.view_oid::regclass, renamed.old[1], renamed.new[1]);
+    END IF;
+
+    problem := CASE
+        WHEN EXISTS (SELECT FROM pgtrickle_internal.columns_of(st) t
+                     FULL JOIN pgtrickle_internal.columns_of(s.view_oid) v USING (name) WHERE t.type IS DISTINCT FROM v.type)
+            THEN 'Its columns are those of its query.'
+        WHEN (SELECT relpersistence FROM pg_class WHERE oid = st) <> 'p' THEN 'A crash would empty it.'
+        WHEN EXISTS (SELECT FROM pg_inherits WHERE st IN (inhrelid, inhparent)) THEN 'It cannot have a parent or children.'
+        WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = st AND tgtype & 3 = 3) THEN 'A BEFORE row trigger could change its rows.'
+        WHEN NOT EXISTS (SELECT FROM pgtrickle_internal.guard_of(st)) THEN 'Its guard trigger holds its definition.'
+    END;
+    IF problem IS NOT NULL THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('cannot change stream table %s in this way', st),
+            DETAIL = problem,
+            HINT = 'To give it another query, use pgtrickle.alter_stream_table().';
+    END IF;
+
+    FOR part IN SELECT s.view_oid UNION ALL SELECT pgtrickle_internal.side_tables(st) LOOP
+        IF pgtrickle_internal.owner_of(part) <> owner THEN
+            EXECUTE format('ALTER TABLE %s OWNER TO %s', part, owner);
+        END IF;
+    END LOOP;
+END $$;
+
+-- DISABLE TRIGGER ALL turns our triggers off, and ENABLE TRIGGER ALL leaves them short of ALWAYS.
+-- Capture comes back at once. The guard stays off until it is enabled, for a restore to load the table.
+CREATE FUNCTION pgtrickle_internal.restore_triggers(tables oid[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    switched record;
+BEGIN
+    FOR switched IN
+        SELECT tgrelid::regclass AS rel, bool_or(NOT tgisinternal) AS guard, bool_or(tgisinternal) AS capture,
+               string_agg(format('ENABLE ALWAYS TRIGGER %I', tgname), ', ') FILTER (WHERE tgisinternal OR tgenabled <> 'D') AS commands
+        FROM pg_trigger
+        WHERE tgrelid = ANY (tables) AND tgenabled <> 'A'
+          AND tgfoid IN ('pgtrickle_internal.capture()'::regprocedure, 'pgtrickle_internal.guard()'::regprocedure)
+        GROUP BY tgrelid
+    LOOP
+        PERFORM pgtrickle_internal.invalidate(relid, 'GUARD_DISABLED')
+        FROM pgtrickle_internal.stream WHERE relid = switched.rel AND switched.guard;
+        PERFORM pgtrickle_internal.invalidate(relid, 'CAPTURE_DISABLED')
+        FROM pgtrickle_internal.input WHERE source = switched.rel AND switched.capture;
+        IF switched.commands IS NOT NULL THEN
+            EXECUTE format('ALTER TABLE ONLY %s %s', switched.rel, switched.commands);
+        END IF;
+    END LOOP;
+END $$;
+
+-- The relations that the commands concern, with their parents.
+CREATE FUNCTION pgtrickle_internal.relations_touched() RETURNS oid[]
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE touched (relid) AS (
+            SELECT CASE classid
+                       WHEN 'pg_class'::regclass THEN coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = objid AND indisunique), objid)
+                       WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = objid)
+                       WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = objid)
+                       WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = objid)
+                   END
+            FROM pg_event_trigger_ddl_commands() WHERE schema_name IS DISTINCT FROM 'pg_temp'
+            UNION
+            SELECT inhparent FROM touched JOIN pg_inherits ON inhrelid = relid)
+        SELECT relid FROM touched WHERE relid IS NOT NULL);
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.after_ddl() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    touched oid[];
+    st      oid;
+BEGIN
+    IF tg_tag = 'CREATE TRIGGER' THEN
+        -- Ours, or a restore's.
+        FOR st IN SELECT t.tgrelid FROM pg_event_trigger_ddl_commands() c JOIN pg_trigger t ON t.oid = c.objid
+                  WHERE t.tgfoid = 'pgtrickle_internal.guard()'::regprocedure LOOP
+            PERFORM pgtrickle_internal.register(st);
+            RETURN;
+        END LOOP;
+    END IF;
+    IF NOT EXISTS (SELECT FROM pgtrickle_internal.stream) THEN
+        RETURN;
+    END IF;
+
+    touched := pgtrickle_internal.relations_touched();
+    IF tg_tag = 'ALTER TABLE' THEN
+        PERFORM pgtrickle_internal.restore_triggers(touched);
+    END IF;
+    PERFORM pgtrickle_internal.check_altered_stream_table(s) FROM pgtrickle_internal.stream s
+    WHERE s.relid = ANY (touched || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (touched)));
+
+    FOR st IN
+        SELECT relid FROM pgtrickle_internal.plan
+        WHERE relations && touched
+           OR functions && ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_proc'::regclass)
+        UNION
+        SELECT relid FROM pgtrickle_internal.input WHERE source = ANY (touched)
+    LOOP
+        PERFORM pgtrickle_internal.adopt_blank_partitions(st), pgtrickle_internal.invalidate(st, NULL);
+    END LOOP;
+    -- The worker knows tables by name.
+    PERFORM pgtrickle_internal.wake_worker()
+    WHERE tg_tag = 'ALTER SCHEMA' OR EXISTS (SELECT FROM pgtrickle_internal.stream WHERE relid = ANY (touched));
+END $$;
+
+CREATE EVENT TRIGGER pgtrickle_after_ddl ON ddl_command_end
+WHEN TAG IN ('CREATE TABLE', 'ALTER TABLE', 'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'CREATE VIEW', 'ALTER VIEW',
+             'CREATE RULE', 'CREATE TRIGGER', 'CREATE POLICY', 'ALTER POLICY', 'CREATE SCHEMA', 'ALTER SCHEMA',
+             'CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE', 'CREATE AGGREGATE')
+EXECUTE FUNCTION pgtrickle_internal.after_ddl();
+ALTER EVENT TRIGGER pgtrickle_after_ddl ENABLE ALWAYS;
+
+-- A rewrite can change a generated column, and fires no row trigger.
+CREATE FUNCTION pgtrickle_internal.before_rewrite() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pgtrickle_internal.invalidate(relid, 'SOURCE_REWRITTEN')
+    FROM pgtrickle_internal.input WHERE source = pg_event_trigger_table_rewrite_oid();
+    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED')
+    FROM pgtrickle_internal.stream WHERE relid = pg_event_trigger_table_rewrite_oid();
+END $$;
+
+CREATE EVENT TRIGGER pgtrickle_before_rewrite ON table_rewrite EXECUTE FUNCTION pgtrickle_internal.before_rewrite();
+ALTER EVENT TRIGGER pgtrickle_before_rewrite ENABLE ALWAYS;
+
+-- A type can sit deep inside another, so all that use any user-defined type are refilled.
+CREATE FUNCTION pgtrickle_internal.invalidate_type_users() RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED') FROM pgtrickle_internal.plan WHERE types <> '{}';
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.before_ddl() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_before_ddl';
+
+CREATE EVENT TRIGGER pgtrickle_before_ddl ON ddl_command_start
+WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'DROP OWNED')
+EXECUTE FUNCTION pgtrickle_internal.before_ddl();
+ALTER EVENT TRIGGER pgtrickle_before_ddl ENABLE ALWAYS;
