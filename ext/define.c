@@ -11,10 +11,8 @@
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_extension.h"
 #include "catalog/toasting.h"
 #include "commands/defrem.h"
-#include "commands/extension.h"
 #include "commands/view.h"
 #include "executor/executor.h"
 #include "funcapi.h"
@@ -89,20 +87,15 @@ pgt_tie_view(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* define_side_table(spec jsonb, owner oid). As a member of the extension, it is not dumped. */
+/* define_side_table(spec jsonb, owner oid) */
 PG_FUNCTION_INFO_V1(pgt_define_side_table);
 Datum
 pgt_define_side_table(PG_FUNCTION_ARGS)
 {
 	JsonbContainer *spec = &PG_GETARG_JSONB_P(0)->root;
-	ObjectAddress extension = {ExtensionRelationId, get_extension_oid("pg_trickle", false)};
-	ObjectAddress table = {
-		RelationRelationId,
-		create_relation(json_text(spec, "name"), RELKIND_RELATION, plan_columns(spec), PG_GETARG_OID(1))
-	};
+	Oid			table = create_relation(json_text(spec, "name"), RELKIND_RELATION, plan_columns(spec), PG_GETARG_OID(1));
 
-	NewRelationCreateToastTable(table.objectId, (Datum) 0);
-	recordDependencyOn(&table, &extension, DEPENDENCY_EXTENSION);
+	NewRelationCreateToastTable(table, (Datum) 0);
 	CommandCounterIncrement();
 	PG_RETURN_VOID();
 }

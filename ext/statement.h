@@ -2,7 +2,7 @@
 #ifndef PGT_STATEMENT_H
 #define PGT_STATEMENT_H
 
-#include "nodes/plannodes.h"
+#include "nodes/parsenodes.h"
 #include "utils/queryenvironment.h"
 
 /* One statement, and the query plans kept for it. */

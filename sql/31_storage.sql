@@ -53,6 +53,8 @@ BEGIN
     FOR spec IN SELECT jsonb_array_elements(plan -> 'tables') LOOP
         PERFORM pgtrickle_internal.define_side_table(spec, pgtrickle_internal.owner_of(st));
         side := format('pgtrickle_store.%I', spec ->> 'name');
+        -- As a member of the extension, it is not dumped.
+        EXECUTE format('ALTER EXTENSION pg_trickle ADD TABLE %s', side);
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL, SET (fillfactor = 90)', side);
         FOR method IN
             SELECT format('(pgtrickle_store.%I(%s))', spec ->> 'hash',
