@@ -105,7 +105,8 @@ func (t *translator) aggregateDistinct(n *node, keys columns, calls []aggregateC
 	if !slices.ContainsFunc(calls, isDistinct) {
 		return t.aggregate(n, keys, calls...)
 	}
-	if n.correlated() || slices.ContainsFunc(calls, func(c aggregateCall) bool { return c.function == "" }) {
+	needsRows := func(c aggregateCall) bool { return c.function == "" || c.function == anyValue }
+	if n.correlated() || slices.ContainsFunc(calls, needsRows) {
 		return t.aggregate(n, keys, each(calls, func(c aggregateCall) aggregateCall { c.function = ""; return c })...)
 	}
 
