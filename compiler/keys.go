@@ -52,7 +52,7 @@ func (s *keySearch) identifies(n *node, known columns) bool {
 	case *subquery:
 		return true
 	case *rows:
-		return n.changing || len(n.columns) == 0 && op.sql == "SELECT"
+		return n.changing || isUnit(n)
 	}
 	return false
 }

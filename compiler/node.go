@@ -96,7 +96,7 @@ func (n *node) subject() []string {
 		}
 	}
 	if len(names) == 0 {
-		return []string{"constants"}
+		return []string{"the query's"}
 	}
 	return names
 }

@@ -22,6 +22,7 @@ type join struct {
 const bilinear strategy = "joins each input's changes to the other inputs"
 
 func (t *translator) join(inputs []*node, conditions ...expr) *node {
+	inputs = slices.DeleteFunc(slices.Clone(inputs), isUnit)
 	switch len(inputs) {
 	case 0:
 		return t.filter(t.unit(), conditions...)

@@ -14,6 +14,11 @@ const ticking strategy = "is an input of one row, which changes at every refresh
 // unit is one row of no columns.
 func (t *translator) unit() *node { return t.node(&rows{sql: "SELECT"}, nil) }
 
+func isUnit(n *node) bool {
+	r, ok := n.op.(*rows)
+	return ok && r.sql == "SELECT"
+}
+
 // clock is one row with the value of an expression such as now().
 func (t *translator) clock(text string) *node {
 	t.sawClock = true

@@ -25,7 +25,10 @@ func TestCases(t *testing.T) {
 		require.NoError(t, err, path)
 
 		modes := []cases.Mode{cases.Manual, cases.OnCommit}
-		if filepath.Dir(path) == "full" {
+		switch filepath.Dir(path) {
+		case "clock":
+			modes = []cases.Mode{cases.Manual}
+		case "full":
 			modes = []cases.Mode{cases.AnyWay}
 		}
 		for _, mode := range modes {
