@@ -15,9 +15,10 @@ PGXS_MAKE = $(MAKE) --no-print-directory -C $(BUILD) -f $(CURDIR)/pgxs/extension
 FUZZ_CASES ?= 12000
 FUZZ_SEED ?= 0
 FUZZ_TIME ?= 5m
+SOAK_TIME ?= 10m
 
 .PHONY: all install uninstall installcheck clean deps package
-.PHONY: test test-regress test-go lint fuzz demo psql bench
+.PHONY: test test-regress test-go lint fuzz demo psql bench soak
 
 # Test packages run side by side, and each stages the build: hence the lock.
 all install uninstall:
@@ -63,3 +64,6 @@ psql: deps
 
 bench: deps
 	go run ./bench $(BENCH)
+
+soak: deps
+	go run ./bench/soak -duration $(SOAK_TIME)

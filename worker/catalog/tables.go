@@ -44,7 +44,7 @@ type Pending struct {
 }
 
 func (p *Pending) columns() []any {
-	return []any{&p.Load.Pending, (*zeronull.Timestamptz)(&p.Oldest), &p.Forced, &p.SourceRows, (*zeronull.Timestamptz)(&p.DataAsOf)}
+	return []any{&p.Pending, (*zeronull.Timestamptz)(&p.Oldest), &p.Forced, &p.SourceRows, (*zeronull.Timestamptz)(&p.DataAsOf)}
 }
 
 // Entry is a table and its state.

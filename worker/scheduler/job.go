@@ -140,8 +140,9 @@ func (s *Scheduler) refresh(ctx context.Context, conn *session.Conn, j *job, st 
 	if pending.DataAsOf.IsZero() {
 		pending.Forced = costmodel.FirstRefresh
 	}
+	unchanged := pending.Pending == 0 && pending.Forced == "" && !st.onClock
 	// Under a diamond's pin even a refresh with nothing to do takes part.
-	if pending.Oldest.IsZero() && pending.Forced == "" && !st.onClock && len(j.steps) == 1 {
+	if unchanged && pending.Oldest.IsZero() && len(j.steps) == 1 {
 		st.Snapshot = st.started
 		return nil
 	}
@@ -157,6 +158,9 @@ func (s *Scheduler) refresh(ctx context.Context, conn *session.Conn, j *job, st 
 		t.affinity = conn.PID
 	})
 	st.mode = decision.Mode
+	if unchanged {
+		decision.Mode = "" // FULL would be carried out all the same
+	}
 	if st.Refreshed, err = catalog.Refresh(ctx, conn.Conn, st.relid, decision); err != nil {
 		return &stepError{st, err}
 	}

@@ -89,7 +89,7 @@ func (t *table) survey(p catalog.Pending, from, to time.Time) {
 		t.shown = p.DataAsOf
 	}
 	t.sourceRows, t.forced = p.SourceRows, p.Forced
-	t.add(backlog{p.Oldest, to, max(p.Load.Pending-t.written.rows-t.taken.rows, 0)})
+	t.add(backlog{p.Oldest, to, max(p.Pending-t.written.rows-t.taken.rows, 0)})
 }
 
 // own is the oldest commit that a refresh of this table alone would show.
