@@ -58,6 +58,11 @@ func (t *translator) compute(input *node, values ...expr) (*node, []*column) {
 	})
 }
 
+// nulls defines columns as NULL.
+func nulls(cols columns) []definition {
+	return each(cols, func(c *column) definition { return definition{c, sqlExpr(c.typ.null())} })
+}
+
 func defined(definitions []definition) []*column {
 	return each(definitions, func(d definition) *column { return d.column })
 }

@@ -90,7 +90,7 @@ func (g *grouping) apply(n *node, order []sortKey) *node {
 	calls = append(calls, each(others, g.carried)...)
 	return g.union(each(g.sets, func(set []int) *node {
 		setKeys := setOf(each(set, func(i int) *column { return keys[i] })...)
-		definitions := each(setOf(keys...).without(setKeys), func(k *column) definition { return definition{k, sqlExpr(k.typ.null())} })
+		definitions := nulls(setOf(keys...).without(setKeys))
 		for i, arguments := range levels {
 			definitions = append(definitions, definition{levelColumns[i], sqlExpr(levelOf(arguments, set))})
 		}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
-	"google.golang.org/protobuf/proto"
 )
 
 // query translates a SELECT, a VALUES or a set operation.
@@ -34,8 +33,6 @@ func (t *translator) plainSelect(q *pg.SelectStmt, s *scope) relation {
 
 	inlineWindows(q)
 	targets := newTargetList(q)
-	sorted := each(q.SortClause, func(by *pg.Node) int { return targets.position(by.GetSortBy().Node) })
-	distinctOn := each(distinctOnClause(q), targets.position)
 
 	if g := t.newGrouping(q, s, targets.entries); g.needed() {
 		n = t.conjoin([]*node{g.apply(n, inherited)}, t.conditions(q.HavingClause, s))
@@ -44,78 +41,7 @@ func (t *translator) plainSelect(q *pg.SelectStmt, s *scope) relation {
 	if windowed := t.windows(n, targets.entries, s, inherited); windowed != n {
 		n, inherited = windowed, nil
 	}
-	values := each(targets.entries, func(entry *pg.Node) term { return t.bind(entry, s) })
-	n, cols := t.computeTerms(n, values...)
-
-	r := relation{node: n}
-	for i, name := range targets.names {
-		r.outputs = append(r.outputs, output{name, cols[i]})
-	}
-	for i, position := range sorted {
-		r.order = append(r.order, newSortKey(cols[position], q.SortClause[i].GetSortBy()))
-	}
-	switch {
-	case len(distinctOn) > 0:
-		if slices.ContainsFunc(values, func(v term) bool { return v.expands }) {
-			refuse("DISTINCT ON with a set-returning function in the select list")
-		}
-		r.node = t.distinctOn(n, each(distinctOn, func(i int) *column { return cols[i] }), slices.Concat(r.order, inherited))
-	case len(q.DistinctClause) > 0:
-		r.node = t.distinct(n, setOf(r.columns()...))
-	case len(r.order) == 0:
-		r.order = inherited
-	}
-	return r
-}
-
-// distinctOnClause returns nothing for a plain DISTINCT, which is one empty node.
-func distinctOnClause(q *pg.SelectStmt) []*pg.Node {
-	if len(q.DistinctClause) == 1 && q.DistinctClause[0].GetNode() == nil {
-		return nil
-	}
-	return q.DistinctClause
-}
-
-// A targetList is the select list, then what only ORDER BY or DISTINCT ON reads.
-type targetList struct {
-	entries []*pg.Node
-	names   []string
-}
-
-func newTargetList(q *pg.SelectStmt) *targetList {
-	l := &targetList{}
-	for _, n := range q.TargetList {
-		target := n.GetResTarget()
-		name := target.Name
-		if fields := stringsOf(target.Val.GetColumnRef().GetFields()); name == "" && len(fields) > 0 {
-			name = fields[len(fields)-1]
-		}
-		l.entries, l.names = append(l.entries, target.Val), append(l.names, name)
-	}
-	return l
-}
-
-// position returns the entry that a sort expression stands for, adding it if need be.
-func (l *targetList) position(n *pg.Node) int {
-	i := outputPosition(n, l.names)
-	if i < 0 {
-		i = slices.IndexFunc(l.entries, func(entry *pg.Node) bool { return proto.Equal(entry, n) })
-	}
-	if i < 0 {
-		i, l.entries = len(l.entries), append(l.entries, n)
-	}
-	return i
-}
-
-// outputPosition resolves an output column's number or bare name, or returns −1.
-func outputPosition(n *pg.Node, names []string) int {
-	if number := n.GetAConst().GetIval(); number != nil {
-		return int(number.Ival) - 1
-	}
-	if fields := stringsOf(n.GetColumnRef().GetFields()); len(fields) == 1 {
-		return slices.Index(names, fields[0])
-	}
-	return -1
+	return t.selectList(n, q, targets, s, inherited)
 }
 
 func sortedByOutputs(r relation, clause []*pg.Node) relation {

@@ -14,6 +14,10 @@ SELECT league, name FROM (
 WHERE place <= 2
 -- query best_per_team
 SELECT DISTINCT ON (team_id) name FROM player ORDER BY team_id, goals DESC NULLS LAST, id
+-- query expanded_after_distinct
+SELECT DISTINCT ON (team_id) generate_series(1, goals) FROM player ORDER BY team_id, id
+-- query expanded_before_distinct
+SELECT DISTINCT ON (team_id) generate_series(1, goals) AS n FROM player ORDER BY team_id, n DESC
 -- query page
 SELECT name FROM player ORDER BY goals DESC NULLS LAST, id LIMIT 2 OFFSET 1
 -- query tail

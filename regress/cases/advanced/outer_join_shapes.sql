@@ -27,6 +27,8 @@ SELECT t.id, a.id AS a, b.id AS b FROM team t LEFT JOIN (player a LEFT JOIN play
 -- query subquery_in_condition
 SELECT t.id, p.id AS p FROM team t
 LEFT JOIN player p ON p.team_id = t.id AND p.goals = (SELECT max(goals) FROM player x WHERE x.team_id = t.id AND x.id >= p.id)
+-- query subquery_in_full_condition
+SELECT t.id, p.id AS p FROM team t FULL JOIN player p ON p.team_id = t.id AND EXISTS (SELECT FROM player x WHERE x.id = p.id + t.id)
 -- query whole_rows
 SELECT t.id, to_jsonb(p) AS player, row_to_json(s)::text AS part, t AS team FROM team t
 LEFT JOIN player p ON p.team_id = t.id LEFT JOIN (SELECT id, name AS "Name" FROM player) s ON s.id = t.id
