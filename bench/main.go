@@ -31,6 +31,7 @@ var parts = []part{
 	{"tpch", func(b *bench) { b.tpch(0.1) }},
 	{"tpch1", func(b *bench) { b.tpch(1) }},
 	{"on_commit", (*bench).onCommit},
+	{"auto", (*bench).auto},
 	{"freshness", (*bench).freshness},
 	{"many", (*bench).many},
 }
