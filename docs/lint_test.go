@@ -117,3 +117,23 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+// Reason codes are part of the contract: add to this list, and never rename.
+var reasonCodes = []string{
+	"FIRST_REFRESH", "NOT_INCREMENTAL", "PINNED", "CHEAPER", "CLOSE_CALL", "REMEASURE", "DELTA_RATIO_EXCEEDED",
+	"AMPLIFICATION_EXCEEDED", "DELTA_ESTIMATE_EXCEEDED", "SOURCE_TRUNCATED", "TABLE_TRUNCATED", "SCHEMA_CHANGED",
+	"CAPTURE_DISABLED", "BUFFER_OVERFLOW", "ROW_TOO_WIDE", "STATE_MISSING", "DIFFERENTIAL_FAILED",
+}
+
+func TestReasonCodes(t *testing.T) {
+	_, section, _ := strings.Cut(read(t, "docs/REFERENCE.md"), "## Reason codes")
+	assert.ElementsMatch(t, reasonCodes, find("(?m)^\\| `(\\w+)` \\|", section))
+
+	// A code is any quoted constant with an underscore, but for these.
+	others := []string{"NO_CHANGES", "MODULE_PATHNAME"}
+	executor := find(`["']([A-Z]+(?:_[A-Z]+)+)["']`, read(t, "ext/*.c", "sql/[0-4]*.sql"))
+	executor = slices.DeleteFunc(executor, func(code string) bool { return slices.Contains(others, code) })
+	inCode := append(executor, find(`Reason = "(\w+)"`, read(t, "costmodel/reason.go"))...)
+	assert.Subset(t, reasonCodes, inCode)
+	assert.Subset(t, inCode, reasonCodes)
+}
