@@ -122,7 +122,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 var reasonCodes = []string{
 	"FIRST_REFRESH", "NOT_INCREMENTAL", "PINNED", "CHEAPER", "CLOSE_CALL", "REMEASURE", "DELTA_RATIO_EXCEEDED",
 	"AMPLIFICATION_EXCEEDED", "DELTA_ESTIMATE_EXCEEDED", "SOURCE_TRUNCATED", "TABLE_TRUNCATED", "SCHEMA_CHANGED",
-	"CAPTURE_DISABLED", "BUFFER_OVERFLOW", "ROW_TOO_WIDE", "STATE_MISSING", "DIFFERENTIAL_FAILED",
+	"SOURCE_REWRITTEN", "GUARD_DISABLED", "CAPTURE_DISABLED", "BUFFER_OVERFLOW", "ROW_TOO_WIDE",
+	"STATE_MISSING", "DIFFERENTIAL_FAILED",
 }
 
 func TestReasonCodes(t *testing.T) {
@@ -131,7 +132,7 @@ func TestReasonCodes(t *testing.T) {
 
 	// A code is any quoted constant with an underscore, but for these.
 	others := []string{"NO_CHANGES", "MODULE_PATHNAME"}
-	executor := find(`["']([A-Z]+(?:_[A-Z]+)+)["']`, read(t, "ext/*.c", "sql/[0-4]*.sql"))
+	executor := find(`["']([A-Z]+(?:_[A-Z]+)+)["']`, read(t, "ext/*.c", "sql/[0-49]*.sql"))
 	executor = slices.DeleteFunc(executor, func(code string) bool { return slices.Contains(others, code) })
 	inCode := append(executor, find(`Reason = "(\w+)"`, read(t, "costmodel/reason.go"))...)
 	assert.Subset(t, reasonCodes, inCode)

@@ -113,10 +113,11 @@ CREATE FUNCTION pgtrickle_internal.analyze_query(
 LANGUAGE plpgsql AS $$
 DECLARE
     settings jsonb := pgtrickle_internal.settings_for(caller.role, caller.search_path);
+    view_oid oid;
 BEGIN
     PERFORM pgtrickle_internal.require_given('query', query);
-    inspection := pgtrickle_internal.inspect(
-        pgtrickle_internal.define_view(caller.role, caller.search_path, 'preview', query), caller.role, settings);
+    view_oid := pgtrickle_internal.define_view(caller.role, caller.search_path, 'preview', query);
+    inspection := pgtrickle_internal.inspect(view_oid, caller.role, settings);
     SELECT * INTO plan, incremental, reason, on_clock FROM pgtrickle_internal.decide(inspection, caller.role, settings, 'preview');
     planner_cost := pgtrickle_internal.run_as(caller.role, settings, format(
         'EXPLAIN (FORMAT JSON) SELECT * FROM %s', inspection.view_oid::regclass))::jsonb #>> '{0,Plan,Total Cost}';

@@ -118,7 +118,7 @@ $$;
 
 CREATE FUNCTION pgtrickle_internal.format_target(s pgtrickle_internal.stream) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT CASE s.target_kind WHEN 'interval' THEN pgtrickle_internal.format_interval(s.target) ELSE s.target_kind END
+    SELECT CASE s.target_kind WHEN 'interval' THEN pgtrickle_store.format_duration(s.target) ELSE s.target_kind END
 $$;
 
 CREATE FUNCTION pgtrickle_internal.api_freshness(caller pgtrickle_internal.caller)

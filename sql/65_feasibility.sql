@@ -59,8 +59,7 @@ CREATE FUNCTION pgtrickle_internal.arrow() RETURNS text LANGUAGE sql STABLE AS $
 $$;
 
 CREATE FUNCTION pgtrickle_internal.dominant_cost(relid oid) RETURNS text LANGUAGE sql AS $$
-    SELECT CASE WHEN c.mode = 'DIFFERENTIAL' AND c.dominant LIKE '% join' THEN c.dominant
-                WHEN c.mode = 'DIFFERENTIAL' THEN coalesce(c.dominant, pgtrickle_internal.dominant_join(relid))
+    SELECT CASE WHEN c.mode = 'DIFFERENTIAL' THEN coalesce(c.dominant, pgtrickle_internal.dominant_join(relid))
                 ELSE coalesce(pgtrickle_internal.dominant_join(relid), c.dominant, 'recomputing the query') END
     FROM pgtrickle_internal.recent_cost(relid, 1) c
 $$;
@@ -72,22 +71,25 @@ CREATE FUNCTION pgtrickle_internal.round_target_ms(ms float8) RETURNS float8 LAN
     WHERE step >= ms
 $$;
 
--- As in "3.4 s".
-CREATE FUNCTION pgtrickle_internal.spell_ms(ms float8) RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT regexp_replace(pgtrickle_internal.format_ms(ms), '([0-9])([a-z])', E'\\1 \\2', 'g')
+-- "3.4s" as a sentence has it: "3.4 s".
+CREATE FUNCTION pgtrickle_internal.spaced(duration text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT regexp_replace(duration, '(?=[a-z])', ' ')
+$$;
+
+-- A commit can just miss one refresh and wait out the next, so a target needs twice the cost.
+CREATE FUNCTION pgtrickle_internal.least_target(cost_ms float8) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT pgtrickle_internal.spaced(pgtrickle_internal.format_ms(pgtrickle_internal.round_target_ms(2 * cost_ms)))
 $$;
 
 -- The words for a target that is too tight: the same in the warning, in
--- health_check() and in the server log. A commit can just miss one refresh and
--- wait out the next, so the target that it suggests is twice the cost.
+-- health_check() and in the server log.
 CREATE FUNCTION pgtrickle_internal.infeasibility(relid oid, OUT message text, OUT detail text, OUT hint text)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('target_freshness %L is not achievable for this query',
-                  pgtrickle_internal.spell_ms(pgtrickle_internal.ms(s.target))),
-           format('Minimum observed refresh cost is %s%s.', pgtrickle_internal.spell_ms(cost_ms),
+                  pgtrickle_internal.spaced(pgtrickle_internal.format_target(s))),
+           format('Minimum observed refresh cost is %s%s.', pgtrickle_internal.spaced(pgtrickle_internal.format_ms(cost_ms)),
                   ' (dominated by ' || pgtrickle_internal.dominant_cost(s.relid) || ')'),
-           format('Use target_freshness >= %L, or narrow the defining query.',
-                  pgtrickle_internal.spell_ms(pgtrickle_internal.round_target_ms(2 * cost_ms)))
+           format('Use target_freshness >= %L, or narrow the defining query.', pgtrickle_internal.least_target(cost_ms))
     FROM pgtrickle_internal.stream s JOIN pgtrickle_internal.progress g USING (relid),
          coalesce((pgtrickle_internal.recent_cost(s.relid, 3)).min_ms, g.last_full_ms) cost_ms
     WHERE s.relid = infeasibility.relid

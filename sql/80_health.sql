@@ -41,13 +41,13 @@ BEGIN
         cause := 'a stream table that it reads is failing to refresh';
         hint := 'See that table''s refresh_failure finding.';
     ELSIF s.refresh_interval >= s.target THEN
-        cause := format('the refresh_interval override of %s leaves no time', pgtrickle_internal.format_interval(s.refresh_interval));
+        cause := format('the refresh_interval override of %s leaves no time', pgtrickle_store.format_duration(s.refresh_interval));
         hint := 'Hand it back with pgtrickle.alter_stream_table(name, reset => ARRAY[''refresh_interval'']).';
     ELSIF 2 * cost_ms > pgtrickle_internal.ms(s.target) THEN
         cause := format('refresh cost %s %s %s target; consider a coarser target or reducing join breadth', cost,
                         CASE WHEN cost_ms > pgtrickle_internal.ms(s.target) THEN 'exceeds' ELSE 'is over half of the' END, target);
         hint := format('Use target_freshness >= %L, or see pgtrickle.explain() for the dominant cost and for indexes that would help.',
-                       pgtrickle_internal.spell_ms(pgtrickle_internal.round_target_ms(2 * cost_ms)));
+                       pgtrickle_internal.least_target(cost_ms));
     ELSE
         cause := 'its refreshes have been waiting for a worker, a lock or a stream table that it reads';
         hint := 'See pgtrickle.worker_pool_status() and pg_locks. If the wait is over, the status clears as old samples age out.';
@@ -60,7 +60,7 @@ CREATE FUNCTION pgtrickle_internal.table_findings(
 RETURNS SETOF pgtrickle_internal.finding LANGUAGE plpgsql AS $$
 DECLARE
     many_rows CONSTANT bigint := 100000;
-    many_bytes CONSTANT bigint := 64 * 1024 * 1024;
+    many_bytes CONSTANT bigint := pgtrickle_internal.buffer_bound(0) / 2;
     target_ms float8 := pgtrickle_internal.ms(s.target);
 BEGIN
     IF status IN ('BREACHING', 'INFEASIBLE') AND p95_ms > target_ms THEN

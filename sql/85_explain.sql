@@ -36,7 +36,7 @@ LANGUAGE sql SET jit = off AS $$
         'decision', pgtrickle_internal.explain_decision(s, m.chosen, published),
         'overrides', jsonb_strip_nulls(jsonb_build_object(
             'refresh_mode', nullif(s.refresh_mode, 'AUTO'),
-            'refresh_interval', pgtrickle_internal.format_interval(s.refresh_interval),
+            'refresh_interval', pgtrickle_store.format_duration(s.refresh_interval),
             'batch_size', s.batch_size, 'concurrency', s.concurrency)),
         'last_refresh', (
             SELECT jsonb_build_object(
@@ -93,7 +93,8 @@ LANGUAGE sql AS $$
     LATERAL (VALUES
         (1, 'Stream table', e ->> 'stream_table'),
         (2, 'Target', concat(e ->> 'target_freshness', ', tightened to ' || nullif(
-            pgtrickle_internal.format_ms(inputs, 'effective_target_ms'), e ->> 'target_freshness') || ' by a table that reads it')),
+            pgtrickle_store.format_duration((inputs ->> 'effective_target_ms')::float8 * interval '1 ms'),
+            e ->> 'target_freshness') || ' by a table that reads it')),
         (3, 'Status', concat(e ->> 'status', ', p95 ' || pgtrickle_internal.format_ms(inputs, 'p95_freshness_ms'))),
         (4, 'Maintenance', concat(
             CASE maintenance ->> 'incremental' WHEN 'true' THEN 'incremental' WHEN 'false' THEN 'FULL only' ELSE 'not compiled yet' END,
