@@ -56,7 +56,7 @@ func (t *translator) bind(n *pg.Node, s *scope) term {
 		b.expr = b.uses[0].expr()
 		return b.term
 	}
-	b.text, b.tree = deparseExpr(n), n
+	b.text, b.tree = deparseExpr(n), clone(n)
 	if cast := n.GetTypeCast(); cast.GetArg().GetColumnRef() != nil && b.uses[0].typ.is(oidVarchar) && castsTo(cast, "text") {
 		b.same = b.uses[0]
 	}
