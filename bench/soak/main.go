@@ -34,8 +34,8 @@ var phases = []phase{
 	{"outgrown", 0.12, 25 * time.Second, (*soak).outgrown},
 	{"pressure", 0.05, 10 * time.Second, (*soak).pressure},
 	{"pgbench", 0.14, 15 * time.Second, (*soak).pgbench},
-	{"stopped", 0.02, 0, (*soak).stopped},
 	{"idle", 0.08, 10 * time.Second, (*soak).idle},
+	{"stopped", 0.01, 7 * time.Second, (*soak).stopped},
 }
 
 type soak struct {
@@ -81,6 +81,7 @@ func main() {
 	s.pool.stop()
 	s.claim("The pool never passes the cluster limit", s.pool.withinLimit)
 	for _, t := range s.shop.tables {
+		s.db.Exec("SELECT pgtrickle.wait_until_fresh($1)", t.name)
 		s.db.RequireEqual(t.name, t.query)
 	}
 	s.draw(*plot)

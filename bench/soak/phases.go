@@ -117,6 +117,7 @@ func (s *soak) pgbench(d time.Duration) {
 	began, before := time.Now(), s.pool.size()
 	s.db.Cluster.Run("pgbench", "--no-vacuum", "--protocol=prepared", "--client=2", fmt.Sprint("--time=", int(d.Seconds())))
 	during, after := since(began), s.pool.size()
+	cpu := s.db.Text("SELECT round(cpu_percent) FROM pgtrickle.worker_pool_status()")
 	commits := harness.Value[float64](s.db, "SELECT count(*)::float8 FROM pgbench_history")
 	stopWriting()
 	harness.WaitFor(s, "balances to catch up", balances.caughtUp)
@@ -124,7 +125,7 @@ func (s *soak) pgbench(d time.Duration) {
 
 	s.claim(fmt.Sprintf("A 100 ms target is met under pgbench at %.0f TPS", commits/d.Seconds()), p95Between(0, 1, during, []*watched{balances}))
 	s.claim("So are the others", p95Between(0, 1, during, s.shop.tables))
-	s.found("The pool shrinks when OLTP takes the CPU", after < before, "%d to %d workers", before, after)
+	s.found("The pool shrinks when OLTP takes the CPU", after < before, "%d to %d workers, at %s%% CPU", before, after, cpu)
 	s.db.RequireEqual(balances.name, balances.query)
 	s.drop(balances.name)
 }
@@ -132,7 +133,9 @@ func (s *soak) pgbench(d time.Duration) {
 func (s *soak) stopped(d time.Duration) {
 	worker := harness.Value[int](s.db, "SELECT pid FROM pgtrickle_internal.worker_state()")
 	require.NoError(s, syscall.Kill(worker, syscall.SIGSTOP))
-	time.Sleep(max(d, 7*time.Second))
+	stop := s.shop.write()
+	time.Sleep(d)
+	stop()
 	breaching := harness.Value[int](s.db, "SELECT count(*) FROM pgtrickle.freshness() WHERE target = '1s' AND status = 'BREACHING'")
 	finding := s.db.Text("SELECT min(detail) FROM pgtrickle.health_check() WHERE severity = 'ERROR' AND stream_table IS NULL")
 	require.NoError(s, syscall.Kill(worker, syscall.SIGCONT))

@@ -14,7 +14,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// mostShare cuts off the freshness of a stopped worker.
+// mostShare keeps an outlier from flattening the rest.
 const mostShare = 1.5
 
 // draw plots freshness and the pool's size over the run. The file's extension picks the format.

@@ -65,8 +65,13 @@ func openShop(db *harness.Conn) *shop {
 	for _, target := range targets {
 		s.stops = append(s.stops, poll(db.Another(), s.withTarget(target)))
 	}
-	s.stops = append(s.stops, every(poisson(commitsPerS), func() { s.order(s.writer, rand.IntN(sources)) }))
+	s.stops = append(s.stops, s.write())
 	return s
+}
+
+// write places orders steadily, until stopped.
+func (s *shop) write() (stop func()) {
+	return every(poisson(commitsPerS), func() { s.order(s.writer, rand.IntN(sources)) })
 }
 
 func poisson(perSecond float64) func() time.Duration {

@@ -77,10 +77,11 @@ func (t *table) want(now time.Time) (want, time.Time) {
 		// It ranks as a table with a tight target does.
 		w.urgency.Timing, w.urgency.Target = controller.FirstFill, min(t.target, repairTarget)
 		w.urgency.Rank = earliest(w.urgency.Rank, t.requested.Add(w.urgency.Target))
-	case t.unchecked && !t.failing && !t.decision.Ready(now):
+	case t.unchecked && !t.failing:
+		// Its decision counts for little until its history has been read.
 		w.checkOnly, due = true, now
 		w.urgency = controller.Decision{Timing: controller.FirstFill, Target: min(t.target, repairTarget)}
-		w.urgency.Rank = now.Add(2 * w.urgency.Target)
+		w.urgency.Rank = earliest(t.decision.Rank, now.Add(2*w.urgency.Target))
 	case t.owed.IsZero():
 		return w, time.Time{}
 	}
