@@ -31,9 +31,6 @@ func Compile(request Request, describe Describer) (plan Plan, err error) {
 	if request.Unseen != "" {
 		refuse("%s", request.Unseen)
 	}
-	if request.UsesClock && !t.sawClock {
-		refuse("the current time is read by a function other than now()")
-	}
 	prune(result.node, setOf(result.columns()...))
 	plan = build(t, result)
 	plan.Key, plan.Single = key, single

@@ -13,8 +13,6 @@ type Request struct {
 	Output []Type `json:"output"`
 	// Unseen, if not empty, names an input whose changes cannot be captured.
 	Unseen string `json:"unseen"`
-	// UsesClock says that the query reads the current time.
-	UsesClock bool `json:"uses_clock"`
 	// ForeignEquality says that it calls an = operator from outside pg_catalog.
 	ForeignEquality bool `json:"foreign_equality"`
 	// Prefix starts the names of the side tables.

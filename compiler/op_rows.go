@@ -21,7 +21,6 @@ func isUnit(n *node) bool {
 
 // clock is one row with the value of an expression such as now().
 func (t *translator) clock(text string) *node {
-	t.sawClock = true
 	n := t.node(&rows{sql: "SELECT " + text}, columns{t.newColumn(t.typeOf(sqlExpr(text)))})
 	n.changing = true
 	return n

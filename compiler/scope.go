@@ -22,6 +22,11 @@ type item struct {
 	row *column
 	// key is its table's primary key.
 	key columns
+	// merged says that it is the USING columns of a join.
+	merged bool
+	// elusive is set if the query may have named one of those by the join's USING
+	// alias, which pg_get_viewdef leaves out.
+	elusive bool
 }
 
 type cte struct {
@@ -32,7 +37,6 @@ type cte struct {
 }
 
 // local resolves a column reference at this level, and returns nil if it is not one.
-// A join's merged columns come after its inputs', and so are found first.
 func (s *scope) local(ref *pg.ColumnRef) (*column, *item) {
 	names := stringsOf(ref.Fields)
 	for i, it := range slices.Backward(s.items) {
@@ -49,7 +53,30 @@ func (s *scope) local(ref *pg.ColumnRef) (*column, *item) {
 	return nil, nil
 }
 
+// mergedColumn resolves a bare name as a USING column. pg_get_viewdef qualifies all
+// other columns in a subquery or a join, so these come first, whatever their level.
+func (s *scope) mergedColumn(name string) *column {
+	var found *column
+	for ; s != nil; s = s.parent {
+		for _, it := range slices.Backward(s.items) {
+			switch o := find(it.outputs, func(o output) bool { return o.name == name }); {
+			case o == nil || !it.merged:
+			case found == nil:
+				found = o.column
+			case it.elusive && o.column != found:
+				refuse("two joins USING (%s), one with an alias, which PostgreSQL prints ambiguously", name)
+			}
+		}
+	}
+	return found
+}
+
 func (s *scope) resolve(ref *pg.ColumnRef) *column {
+	if len(ref.Fields) == 1 {
+		if c := s.mergedColumn(stringsOf(ref.Fields)[0]); c != nil {
+			return c
+		}
+	}
 	for ; s != nil; s = s.parent {
 		if c, _ := s.local(ref); c != nil {
 			return c

@@ -21,7 +21,6 @@ type translator struct {
 	clocks     map[string]*node
 	// wholeRows holds the names of the FROM items that are used as a row.
 	wholeRows map[string]bool
-	sawClock  bool
 }
 
 func newTranslator(request Request, describe Describer) *translator {

@@ -7,6 +7,7 @@ import (
 )
 
 func (t *translator) joinExpr(j *pg.JoinExpr, s *scope) fromClause {
+	visible := len(s.items)
 	left := t.fromItem(j.Larg, s)
 	right := t.fromItem(j.Rarg, s)
 	conditions := t.conditions(j.Quals, s)
@@ -40,8 +41,10 @@ func (t *translator) joinExpr(j *pg.JoinExpr, s *scope) fromClause {
 	}
 	others := slices.DeleteFunc(joined.outputs, func(o output) bool { return slices.Contains(using, o.name) })
 	joined.outputs = slices.Concat(merged, others)
-	s.items = append(s.items, item{name: j.JoinUsingAlias.GetAliasname(), outputs: merged})
+	computed := j.Jointype == pg.JoinType_JOIN_FULL || slices.ContainsFunc(pairs, func(p [2]*column) bool { return p[0].typ != p[1].typ })
+	s.items = append(s.items, item{name: j.JoinUsingAlias.GetAliasname(), outputs: merged, merged: true, elusive: computed && j.JoinUsingAlias != nil})
 	if j.Alias != nil {
+		s.items = s.items[:visible] // the alias hides what is inside
 		return t.enter(relation{node: t.collapse(joined), outputs: joined.outputs}, j.Alias, "", s)
 	}
 	return joined

@@ -83,7 +83,6 @@ DECLARE
     request jsonb := jsonb_build_object(
         'prefix', prefix,
         'unseen', inspection.unseen,
-        'uses_clock', inspection.uses_clock,
         'views', (
             SELECT jsonb_agg(jsonb_build_object(
                 'schema', n.nspname, 'name', c.relname, 'definition', v.definition,
