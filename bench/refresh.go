@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 
 	"github.com/pg-trickle/pg_trickle/regress/harness"
 )
@@ -98,33 +99,31 @@ func (r race) run(change change) costs {
 		if round == 1 {
 			c = costs{}
 		}
-		updates := make([]string, change.transactions)
-		for i := range updates {
-			updates[i] = scatteredUpdate(r.orders, change.rows)
-		}
-		write := func(db *harness.Conn) (ms float64) {
-			for _, update := range updates {
-				ms += execMs(db, update)
-			}
-			return ms
-		}
-
-		plain, captured := write(r.plain), write(r.trickle)
+		write := r.write(change)
 		refresh := r.b.refreshMs(r.trickle, "result")
 		c.refresh.add(refresh)
-		c.added.add(captured - plain + refresh)
-
-		write(r.hand)
+		c.added.add(write[r.trickle] - write[r.plain] + refresh)
+		if r.ivm != nil {
+			c.ivmAdded.add(write[r.ivm] - write[r.plain])
+		}
 		if round == 0 || change.transactions*change.rows > 1 {
 			r.hand.Exec("VACUUM ANALYZE buffer") // not charged: the limit has perfect statistics
 		}
 		c.hand.add(execMs(r.hand, "EXECUTE merge; DELETE FROM buffer"))
-
-		if r.ivm != nil {
-			c.ivmAdded.add(write(r.ivm) - plain)
-		}
 	}
 	return c
+}
+
+// write gives each transaction to every database in a random order, and returns their total times.
+func (r race) write(change change) map[*harness.Conn]float64 {
+	dbs, ms := r.databases(), map[*harness.Conn]float64{}
+	for range change.transactions {
+		update := scatteredUpdate(r.orders, change.rows)
+		for _, i := range rand.Perm(len(dbs)) {
+			ms[dbs[i]] += execMs(dbs[i], update)
+		}
+	}
+	return ms
 }
 
 func (r race) checkAndDrop(s shape) {
