@@ -13,34 +13,36 @@ var changeRatios = []float64{0.0001, 0.001, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7
 
 // A chooser is a stream table that takes its mode in one way.
 type chooser struct {
-	name, mode string
+	name, pin, mode string
 	// margin and ratioCap are the settings under which it refreshes.
 	margin, ratioCap string
 }
 
 var choosers = []chooser{
-	{"differential", "DIFFERENTIAL", "1", "1"},
-	{"recomputed", "FULL", "1", "1"},
-	{"uncapped", "AUTO", "1", "1"},
-	{"by_default", "AUTO", "1.2", "0.5"},
+	{"differential", "AUTO", "DIFFERENTIAL", "1", "1"},
+	{"recomputed", "AUTO", "FULL", "1", "1"},
+	{"uncapped", "AUTO", "AUTO", "1", "1"},
+	{"by_default", "AUTO", "AUTO", "1.2", "0.5"},
+	// A table that is pinned to FULL keeps no side tables, so it could not switch.
+	{"pinned", "FULL", "FULL", "1", "1"},
 }
 
-// auto compares AUTO with the better of two pinned tables at each refresh. All
-// four see the same changes, in random order of size, and start with nothing learned.
+// auto compares AUTO with the better of the two modes at each refresh. All the
+// tables see the same changes, in random order of size, and start with nothing learned.
 func (b *bench) auto() {
 	const sweeps = 3
 	orders := b.sized(200_000)
 	db := b.server().database(shop(orders))
 	window := shape{name: "window", query: "SELECT id, amount, rank() OVER (PARTITION BY customer_id ORDER BY amount) FROM orders"}
-	t := newTable(fmt.Sprintf("Total refresh time over changes to 0.01%% to 100%% of %s orders", figure(float64(orders))), "Query",
-		"Hindsight ms", "DIFFERENTIAL ÷ hindsight", "FULL ÷ hindsight", "AUTO, uncapped ÷ hindsight", "AUTO, defaults ÷ hindsight")
+	t := newTable(fmt.Sprintf("Total refresh time as a multiple of hindsight's, over changes to 0.01%% to 100%% of %s orders", figure(float64(orders))), "Query",
+		"Hindsight ms", "Always DIFFERENTIAL", "Always FULL", "AUTO, uncapped", "AUTO, defaults", "Pinned FULL")
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, s := range append(slices.Clone(shapes), window) {
 		if !b.only.MatchString(s.name) {
 			continue
 		}
 		for _, c := range choosers {
-			createStreamTable(db, c.name, s.query, "manual", c.mode)
+			createStreamTable(db, c.name, s.query, "manual", c.pin)
 		}
 		var hindsight float64
 		totals := make([]float64, len(choosers))
@@ -57,7 +59,7 @@ func (b *bench) auto() {
 				}
 			}
 		}
-		t.add(s.name, hindsight, totals[0]/hindsight, totals[1]/hindsight, totals[2]/hindsight, totals[3]/hindsight)
+		t.add(s.name, hindsight, totals[0]/hindsight, totals[1]/hindsight, totals[2]/hindsight, totals[3]/hindsight, totals[4]/hindsight)
 		for _, c := range choosers {
 			db.RequireEqual(c.name, s.query)
 			db.Exec("DROP TABLE " + c.name)
@@ -76,7 +78,7 @@ func (b *bench) refreshChoosers(db *harness.Conn, random *rand.Rand) []float64 {
 		db.Exec("ALTER SYSTEM SET pg_trickle.adaptive_full_threshold = " + c.ratioCap)
 		db.Exec("SELECT pg_reload_conf()")
 		db.WaitFor("SELECT current_setting('pg_trickle.adaptive_full_threshold') = $1", c.ratioCap)
-		ms[i], modes[i] = b.anyRefreshMs(db, c.name)
+		ms[i] = timed(func() { modes[i] = db.Text("SELECT pgtrickle.refresh_stream_table($1, $2)", c.name, c.mode) })
 	}
 	for i := range ms {
 		fmt.Fprintf(os.Stderr, " %.4s %s", modes[i], figure(ms[i]))

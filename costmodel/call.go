@@ -10,14 +10,10 @@ const (
 	decisive = 2
 	// consistent is how many calls in a row move the standing mode.
 	consistent = 3
-	callsKept  = 96
 )
 
 // A call is the two modes' costs for one load.
-type call struct {
-	diffMs, fullMs float64
-	class          int
-}
+type call struct{ diffMs, fullMs float64 }
 
 func (c call) score(s Settings) float64 {
 	diff := c.diffMs * s.SafetyMargin
@@ -42,31 +38,37 @@ func (c call) clearlyDifferential(s Settings) bool {
 	return decisive*c.diffMs*s.SafetyMargin <= c.fullMs
 }
 
-func (m *Model) remember(load Load) {
-	if len(m.calls) == callsKept {
-		m.calls = slices.Delete(m.calls, 0, 1)
-	}
-	p := m.Predict(load)
-	m.calls = append(m.calls, call{p.DiffMs, p.FullMs, sizeClass(load.Pending)})
+// A record is how the latest refreshes of one size went.
+type record struct {
+	mode Mode // the standing one
+	// calls are as the model saw them after each refresh, oldest first.
+	calls []call
+	seen  int // the number of the last refresh
 }
 
-// standing is the mode that last won three calls in a row, this one included.
-// Calls about loads of this size speak first, so that where small and large
-// loads alternate, each comes to get its own mode.
-func (m *Model) standing(now call, s Settings) Mode {
-	for _, sameSize := range []bool{true, false} {
-		mode, run := now.cheaper(s), 1
-		for _, c := range slices.Backward(m.calls) {
-			if sameSize && c.class != now.class {
-				continue
-			}
-			if c.cheaper(s) != mode {
-				mode, run = mode.other(), 0
-			}
-			if run++; run == consistent {
-				return mode
-			}
-		}
+func (m *Model) remember(r Refresh) {
+	if m.records == nil {
+		m.records = map[int]record{}
 	}
-	return Differential
+	rec, known := m.records[sizeClass(r.ChangedRows)]
+	p := m.Predict(Load{r.ChangedRows, r.SourceRows})
+	rec.calls = append(rec.calls[max(len(rec.calls)-(consistent-2), 0):], call{p.DiffMs, p.FullMs})
+	if !known || r.Reason != Remeasure {
+		rec.mode = r.Mode
+	}
+	rec.seen = m.refreshes
+	m.records[sizeClass(r.ChangedRows)] = rec
+}
+
+// standing settles a close call. Each size of load has its own standing mode, so
+// that where small and large loads alternate, neither holds the other back. The
+// first call sets it, and three in a row, this one included, change it.
+func (m *Model) standing(pending int64, now call, s Settings) Mode {
+	rec, known := m.records[sizeClass(pending)]
+	cheaper := now.cheaper(s)
+	disagrees := func(c call) bool { return c.cheaper(s) != cheaper }
+	if !known || rec.seen <= m.refreshes-Memory || len(rec.calls) == consistent-1 && !slices.ContainsFunc(rec.calls, disagrees) {
+		return cheaper
+	}
+	return rec.mode
 }

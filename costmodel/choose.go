@@ -62,7 +62,7 @@ func (m *Model) Recommend(q Question, s Settings) Choice {
 		c.Reason = NotIncremental
 		return c
 	}
-	now := call{c.DiffMs, c.FullMs, sizeClass(q.Pending)}
+	now := call{c.DiffMs, c.FullMs}
 	c.Score = now.score(s)
 	proven := c.Measured && now.clearlyDifferential(s)
 	switch {
@@ -79,7 +79,7 @@ func (m *Model) Recommend(q Question, s Settings) Choice {
 	case now.clearlyDifferential(s):
 		c.Mode, c.Reason = Differential, Cheaper
 	default:
-		c.Mode, c.Reason = m.standing(now, s), Cheaper
+		c.Mode, c.Reason = m.standing(q.Pending, now, s), Cheaper
 		if (c.Mode == Full) != (c.Score > 0.5) {
 			c.Reason = CloseCall
 		}
@@ -91,9 +91,9 @@ func (m *Model) Recommend(q Question, s Settings) Choice {
 // DIFFERENTIAL with room to spare, so that a caller need not ask for each refresh.
 func (m *Model) DifferentialUpTo(sourceRows int64, s Settings) int64 {
 	var sure int64
-	for rows := int64(1); float64(rows) <= s.ratioCap()*float64(sourceRows); rows *= 2 {
+	for rows := int64(1); float64(rows) <= s.ratioCap()*float64(sourceRows); rows += 1 + rows/4 {
 		c := m.Choose(Question{Load: Load{rows, sourceRows}, Incremental: true}, s)
-		if c.Mode != Differential || (call{diffMs: 4 * c.DiffMs, fullMs: c.FullMs}).cheaper(s) != Differential {
+		if c.Mode != Differential || (call{decisive * c.DiffMs, c.FullMs}).cheaper(s) != Differential {
 			break
 		}
 		sure = rows

@@ -7,9 +7,14 @@ import (
 	"slices"
 )
 
-// planningMs is how much of a lone measurement may have been planning, which a
-// connection pays once for each size of change.
-const planningMs = 25
+// A connection plans once for each size of change, and its very first refresh,
+// which is mostly of a few rows, also fills its caches. So much of a lone
+// measurement may be that, on a busy machine.
+const (
+	planningMs = 10
+	warmUpMs   = 100
+	fewRows    = 128
+)
 
 // A curve is the cost of a differential refresh by its number of changes. No one
 // line fits from one row to a million, since the planner moves from lookups to
@@ -49,9 +54,11 @@ func (c *curve) add(r Refresh, number int) {
 	}
 	p := &(*c)[i]
 	p.previous, p.last, p.confirmed, p.seen = p.last, s, found, number
-	// Fewer changes cannot cost more, so a smaller point that did is out of date.
+	// Fewer changes do not cost much more, nor more changes much more each.
+	// A point that says otherwise is out of date.
 	*c = slices.DeleteFunc(*c, func(q point) bool {
-		return q.class < sizeClass(r.ChangedRows) && q.best().ms > 2*s.ms
+		old := q.best()
+		return q.seen != number && old.ms > 2*s.ms*math.Max(1, 2*old.rows/math.Max(s.rows, 1))
 	})
 }
 
@@ -59,9 +66,9 @@ func (c *curve) forget(upTo int) {
 	*c = slices.DeleteFunc(*c, func(p point) bool { return p.seen <= upTo })
 }
 
-// best is the cheaper of the last two measurements.
+// best is the last measurement, unless that has only just jumped.
 func (p point) best() sample {
-	if p.confirmed && p.previous.ms < p.last.ms {
+	if p.confirmed && p.last.ms*(p.previous.rows+1) > jump*p.previous.ms*(p.last.rows+1) {
 		return p.previous
 	}
 	return p.last
@@ -70,9 +77,14 @@ func (p point) best() sample {
 // believed is best, less the planning that a lone measurement may include.
 func (p point) believed(prior line) sample {
 	s := p.best()
-	if !p.confirmed {
-		s.ms = math.Min(s.ms, math.Max(s.ms-planningMs, prior.at(s.rows)))
+	if p.confirmed {
+		return s
 	}
+	doubt := float64(planningMs)
+	if s.rows < fewRows {
+		doubt = warmUpMs
+	}
+	s.ms = math.Min(s.ms, math.Max(s.ms-doubt, prior.at(s.rows)))
 	return s
 }
 

@@ -29,6 +29,9 @@ const (
 	// is measured. It is low so that DIFFERENTIAL gets tried.
 	priorRowCost = 2
 	priorBaseMs  = 0.3
+	// A cost that rises by more than this factor is believed only the second
+	// time, since noise only ever adds to a duration.
+	jump = 1.5
 )
 
 // Load is the work that a refresh faces.
@@ -78,8 +81,7 @@ type Model struct {
 	// full is the FULL refresh that predictions scale, lastFull the latest one.
 	full, lastFull Refresh
 	streak         streak
-	// calls holds both modes' costs for the latest loads, oldest first.
-	calls []call
+	records        map[int]record // by size class
 }
 
 // Observe learns from a refresh. Call it in the order in which they ran. When
@@ -97,12 +99,10 @@ func (m *Model) Observe(r Refresh) {
 	m.curve.forget(m.refreshes - Memory)
 	m.streak.add(r)
 	if r.Mode == Differential || r.Reason.chosen() {
-		m.remember(Load{r.ChangedRows, r.SourceRows})
+		m.remember(r)
 	}
 }
 
-// observeFull believes a cheaper measurement at once, and one that has more
-// than doubled only the second time: noise only ever adds to a duration.
 func (m *Model) observeFull(r Refresh) {
 	previous := m.lastFull
 	if r.Reason == DifferentialFailed && previous.Mode == Full {
@@ -110,7 +110,7 @@ func (m *Model) observeFull(r Refresh) {
 	}
 	m.full, m.lastFull = r, r
 	comparable := previous.Mode == Full && previous.Reason != FirstRefresh
-	if comparable && r.Ms > 2*previous.Ms*growth(previous.SourceRows, r.SourceRows) {
+	if comparable && r.Ms > jump*previous.Ms*growth(previous.SourceRows, r.SourceRows) {
 		m.full = previous
 	}
 }
