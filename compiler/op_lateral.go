@@ -160,8 +160,8 @@ func (b *builder) touchedBy(p probe, parameters *node) delta {
 	changes := b.nettedChanges(p.part)
 	b.lookup(p.part, lookupKeys(p.part, p.conditions))
 	b.lookup(parameters, lookupKeys(parameters, p.conditions))
+	keys := parameters.columns.filter((*column).comparable)
 	return changes.wrap(func(sql string) string {
-		matches := exists(sub(sql, "r"), texts(p.conditions)...)
-		return selectFrom(parameters.columns.filter((*column).comparable).names(), sub(b.now(parameters), "l")) + where(matches)
+		return selectFrom(keys.names(), sub(b.now(parameters), "l")) + where(mayMatch(p.part, sql, p.conditions))
 	})
 }

@@ -1,7 +1,5 @@
 package compiler
 
-import "slices"
-
 // semijoin keeps the left rows that have a match on the right. With m(l) = 1 for
 // those and 0 for the others,
 //
@@ -37,7 +35,7 @@ func (s *semijoin) maintain(b *builder, n *node) stream {
 	if !rightChanges.none() {
 		cols := n.kept.with(s.reads(n).shared(left.columns)...)
 		candidates := b.newStore(cols)
-		touched := where(s.matches(rightChanges.sql))
+		touched := where(mayMatch(right, rightChanges.sql, s.conditions))
 		old := []string{selectFrom(cols.names("1::bigint"), sub(b.now(left), "l")) + touched}
 		if !leftChanges.none() {
 			old = append(old, selectFrom(cols.names("-w"), sub(leftChanges.sql, "l"))+touched)
@@ -60,17 +58,22 @@ func (s *semijoin) flips(n *node, candidates store, right, rightChanges string) 
 	// A row that lost matches flips if none is left, and one that gained d if it has no more.
 	lost := selectFrom(n.kept.names("-w"), "gain l") + where("d < 0", "NOT "+s.matches(right))
 	more := "EXISTS (SELECT FROM " + sub(right, "r") + on + " OFFSET d)"
-	if s.hashable(n) { // one join for all the candidates, which needs no index
+	if len(lookupKeys(n.inputs[1], s.conditions)) > 0 { // one join for all the candidates, which needs no index
 		more = "id IN (SELECT id FROM gain l, " + sub(right, "r") + on + " AND d > 0 GROUP BY id, d HAVING count(*) > d)"
 	}
 	return with + unionAll(lost, selectFrom(n.kept.names("w"), "gain l")+where("d > 0", "NOT "+more))
 }
 
-func (s *semijoin) hashable(n *node) bool {
-	return slices.ContainsFunc(s.conditions, func(e expr) bool {
-		_, outer, ok := e.equates(n.inputs[1].columns)
-		return ok && len(outer.uses) > 0
-	})
+// mayMatch holds for every row that one of a node's changes matches, and perhaps
+// for more. The planner starts from the changes only if equalities alone link the two.
+func mayMatch(n *node, changes string, conditions []expr) string {
+	if len(lookupKeys(n, conditions)) > 0 {
+		conditions, _ = split(conditions, func(e expr) bool {
+			_, _, equality := e.equates(n.columns)
+			return equality || !e.uses.overlaps(n.columns)
+		})
+	}
+	return exists(sub(changes, "r"), texts(conditions)...)
 }
 
 func (s *semijoin) restricts(int) []expr { return s.conditions }

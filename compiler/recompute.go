@@ -29,13 +29,13 @@ func (b *builder) recompute(n *node, r recomputation) stream {
 	}
 	table := b.newTable(r.label, cols, r.keys, identifies(n, r.keys), selectFrom(targets, sub(b.query(n), "t")))
 
-	oldRows, newRows := selectFrom(cols.names("-1::bigint"), table.from("t")), b.query(n)
+	oldRows, newRows := selectFrom(append(cols.in("t"), "-1::bigint"), table.from("t")), b.query(n)
 	var when []string
 	if !r.always {
 		touched := b.touchedKeys(r, table)
 		when = touched.when()
 		if len(r.keys) > 0 {
-			oldRows += where(exists(touched.from("k"), sameKeys(r.keys, "t", "k")...))
+			oldRows += ", " + touched.from("k") + where(sameKeys(r.keys, "t", "k")...)
 			newRows = b.queryForKeys(n, r.keys, touched)
 		}
 	}

@@ -76,20 +76,20 @@ func sameKeys(keys columns, a, b string) []string {
 	return conditions
 }
 
-// rowsWithKeys selects the rows of a node that have the keys of a row in touched.
+// rowsWithKeys selects the rows of a node that have one of the distinct keys in touched.
 // Plain equality can use the sources' indexes. Keys with a NULL need a branch of
 // their own, which runs only if there are any.
 func (b *builder) rowsWithKeys(n *node, keys columns, touched store) string {
 	if len(keys) == 0 {
 		return b.now(n)
 	}
-	rows := selectFrom(n.kept.names(), sub(b.now(n), "t"))
+	rows := selectFrom(n.kept.in("t"), sub(b.now(n), "t")+", "+touched.from("k"))
 	equal := each(keys, func(k *column) string { return k.typ.equal("t."+k.String(), "k."+k.String()) })
-	branches := []string{rows + where(exists(touched.from("k"), equal...))}
+	branches := []string{rows + where(equal...)}
 	if nullable := keys.without(n.notNull); len(nullable) > 0 {
 		hasNull := func(alias string) string { return or(each(nullable.in(alias), isNull)...) }
-		matches := exists(touched.from("k"), append(sameKeys(keys, "t", "k"), hasNull("k"))...)
-		branches = append(branches, rows+where(exists(touched.from("k"), hasNull("k")), hasNull("t"), matches))
+		anyNull := exists(touched.from("k"), hasNull("k"))
+		branches = append(branches, rows+where(append(sameKeys(keys, "t", "k"), anyNull, hasNull("t"), hasNull("k"))...))
 	}
 	return unionAll(branches...)
 }
