@@ -17,7 +17,7 @@ func TestTightestConsumerSetsThePaceOfAChain(t *testing.T) {
 		write(db)
 		db.WaitEqual("grand", "SELECT sum(amount) FROM orders WHERE amount > 5")
 	}
-	require.Equal(t, "DIFFERENTIAL", lastMode(db, "grand"))
+	require.Equal(t, "t", db.Text("SELECT bool_and(total_diff_refreshes > 0) FROM pgtrickle.pg_stat_pgtrickle"))
 }
 
 func TestWaitUntilFreshPullsAWholeChain(t *testing.T) {

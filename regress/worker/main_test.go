@@ -2,6 +2,7 @@
 package worker_test
 
 import (
+	"flag"
 	"syscall"
 	"testing"
 
@@ -10,7 +11,10 @@ import (
 	"github.com/pg-trickle/pg_trickle/regress/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, "max_prepared_transactions = 2") }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // these tests mostly wait
+	harness.Main(m)
+}
 
 const totals = "SELECT region, sum(amount) AS total, count(*) AS n FROM orders GROUP BY region"
 

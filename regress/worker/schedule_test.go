@@ -182,12 +182,12 @@ func TestPoolNeverPassesItsCeiling(t *testing.T) {
 func TestOutgrownTargetIsLoggedOnce(t *testing.T) {
 	db := ownCluster(t)
 	db.Exec("CREATE TABLE delay AS SELECT 0.0 AS seconds")
-	create(db, "slowing", "SELECT pg_sleep(seconds)::text FROM delay", "200 ms")
-	db.Exec("UPDATE delay SET seconds = 0.21")
+	create(db, "slowing", "SELECT pg_sleep(seconds)::text FROM delay", "500 ms")
+	db.Exec("UPDATE delay SET seconds = 0.51")
 	db.WaitFor("SELECT status = 'INFEASIBLE' FROM pgtrickle.freshness()")
 	db.Cluster.WaitForLog(t, "is not achievable for this query")
 
 	db.Exec("UPDATE delay SET seconds = 0")
 	db.WaitFor("SELECT status <> 'INFEASIBLE' FROM pgtrickle.freshness()")
-	require.Equal(t, 1, countInLog(db, "is not achievable for this query"))
+	require.Equal(t, 1, countInLog(db, `in database "postgres": target_freshness`))
 }

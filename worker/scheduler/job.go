@@ -120,7 +120,7 @@ func (s *Scheduler) check(ctx context.Context, conn *session.Conn, st *step) err
 	}
 	s.do(func(now time.Time) {
 		t := st.table
-		t.observe(history)
+		t.observe(history, now)
 		st.historyID = t.historyID
 		if st.checkOnly {
 			t.survey(pending, from, now)

@@ -9,7 +9,7 @@
 //	table.go     what each table has waiting
 //	queue.go     which refreshes start now
 //	job.go       one refresh, and diamond.go several under one snapshot
-//	outcome.go   what follows from a refresh or its failure
+//	outcome.go   what follows from a refresh, and failure.go from one that fails
 //	tick.go      the pool's size, and the heartbeat
 //	report.go    figures for the metrics
 package scheduler
@@ -40,10 +40,13 @@ type Scheduler struct {
 	databases map[uint32]*database
 	stopping  bool // a smart shutdown has begun
 	pace      time.Duration
+	lastTick  time.Time
 
 	pool    controller.Pool
 	jobs    []*job
 	queued  int
+	peak    int // the most jobs at once, if that was lately more than the pool's size
+	peakAt  time.Time
 	signals controller.Signals
 	meter   cpu.Meter
 	usage   cpu.Usage
@@ -158,6 +161,14 @@ func earliest(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+// notAfter bounds a stored time, which is in the future if the clock has been set back.
+func notAfter(stored, now time.Time) time.Time {
+	if stored.After(now) {
+		return now
+	}
+	return stored
 }
 
 func latest(a, b time.Time) time.Time {

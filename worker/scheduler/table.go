@@ -86,10 +86,10 @@ func (t *table) survey(p catalog.Pending, from, to time.Time) {
 		p.Forced, p.Oldest = costmodel.FirstRefresh, earliest(p.Oldest, from)
 	}
 	if t.OnClock && t.shown.IsZero() {
-		t.shown = p.DataAsOf
+		t.shown = notAfter(p.DataAsOf, to)
 	}
 	t.sourceRows, t.forced = p.SourceRows, p.Forced
-	t.add(backlog{p.Oldest, to, max(p.Pending-t.written.rows-t.taken.rows, 0)})
+	t.add(backlog{notAfter(p.Oldest, to), to, max(p.Pending-t.written.rows-t.taken.rows, 0)})
 }
 
 // own is the oldest commit that a refresh of this table alone would show.

@@ -16,7 +16,8 @@ const (
 	// otherWorkShare is how much of the CPU others must use to count as running.
 	otherWorkShare = 0.2
 	// sessionLinger is how long a session that the pool no longer needs stays open.
-	sessionLinger = 5 * time.Second
+	sessionLinger     = 5 * time.Second
+	extraWorkerLinger = time.Minute
 )
 
 // Status is the worker's own note on the board, which worker_state() reads.
@@ -38,6 +39,14 @@ func (s *Scheduler) tick(now time.Time) {
 		s.stopping = true
 		s.syncDatabases(now)
 	}
+	if now.Before(s.lastTick) {
+		// The clock was set back, and every time that we hold is wrong. Start afresh.
+		for _, db := range s.databases {
+			s.leave(db)
+		}
+		s.syncDatabases(now)
+	}
+	s.lastTick = now
 	s.usage = s.meter.Sample(now, s.sessions.PIDs())
 
 	signals := s.signals
@@ -56,9 +65,25 @@ func (s *Scheduler) tick(now time.Time) {
 		}
 	}
 	s.pool.Tick(now, s.limits(), signals)
+	s.countExtraWorkers(signals.Busy, now)
 	s.signals = controller.Signals{Busy: len(s.jobs)}
-	s.sessions.Trim(s.pool.Size()+served, now.Add(-sessionLinger))
+	s.sessions.Trim(s.workers()+served, now.Add(-sessionLinger))
 	s.postStatus(now)
+}
+
+// countExtraWorkers keeps the workers that tight targets got beyond the pool's
+// size, and their sessions, until the need has passed or the pool is resized.
+func (s *Scheduler) countExtraWorkers(busy int, now time.Time) {
+	switch {
+	case busy > s.pool.Size():
+		s.peak, s.peakAt = max(s.peak, busy), now
+	case now.Sub(s.peakAt) > extraWorkerLinger || s.pool.Settled() || s.pool.LastChange().At.After(s.peakAt):
+		s.peak = 0
+	}
+}
+
+func (s *Scheduler) workers() int {
+	return max(s.pool.Size(), min(s.peak, s.limits().Ceiling()), len(s.jobs))
 }
 
 // otherWork takes a refresh's parallel helpers, whose PIDs we do not know, to be busy.
@@ -74,7 +99,7 @@ func (s *Scheduler) status(now time.Time) Status {
 	status := Status{
 		PID:        os.Getpid(),
 		Heartbeat:  now,
-		Workers:    max(s.pool.Size(), len(s.jobs)),
+		Workers:    s.workers(),
 		Busy:       len(s.jobs),
 		Floor:      s.limits().Floor(),
 		Ceiling:    s.limits().Ceiling(),
