@@ -33,11 +33,7 @@ func (b *builder) newTable(label string, cols, keys columns, unique bool, sql st
 
 	declared := Table{Name: table.name, Columns: declare(cols), Hash: KeyHash}
 	hashed := hashedPart(keys)
-	if !unique || len(hashed) == 0 && len(keys) > 0 {
-		// The executor needs a key that few rows share, so the operator's gets an index of its own.
-		if len(hashed) > 0 {
-			declared.Indexes = []string{"USING btree (" + call(string(KeyHash), each(hashed, table.storedName)...) + ")"}
-		}
+	if single := unique && len(keys) == 0; len(hashed) == 0 && !single {
 		declared.Hash, hashed = RowHash, cols[:min(len(cols), maxKeyColumns)]
 	}
 	declared.Key = each(hashed, func(c *column) int { return slices.Index(cols, c) + 1 })

@@ -121,8 +121,11 @@ hasher_hash(Hasher *hasher, const Datum *values, const bool *nulls)
 	{
 		const HashedColumn *column = &hasher->columns[i];
 
-		hash = mix(hash + nulls[column->index]);
-		if (!nulls[column->index])
+		/* A NULL must not act like any small number, or rows of those would collide. */
+		hash = mix(hash);
+		if (nulls[column->index])
+			hash = mix(~hash);
+		else
 			hash ^= hash_value(column, hasher->by_equality, values[column->index]);
 	}
 	return (int64) mix(hash);
