@@ -2,13 +2,18 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/event_trigger.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
+#include "tcop/utility.h"
 #include "utils/acl.h"
 
+#include "before_ddl.h"
 #include "catalog.h"
 #include "privileged.h"
+#include "stream.h"
 #include "triggers.h"
 
 /* DROP OWNED refuses to drop an extension's members, which side tables are. */
@@ -56,6 +61,17 @@ spare_capture_triggers(AlterTableStmt *statement)
 	}
 }
 
+static void
+note_detaching(AlterTableStmt *statement)
+{
+	AlterTableCmd *command = linitial(statement->cmds);
+	PartitionCmd *detach = command->subtype == AT_DetachPartition ? (PartitionCmd *) command->def : NULL;
+	Oid			partition = detach && detach->concurrent ? RangeVarGetRelid(detach->name, NoLock, true) : InvalidOid;
+
+	if (OidIsValid(partition))
+		system_select("SELECT " INTERNAL_SCHEMA ".note_detaching($1)", partition, 0, 0);
+}
+
 /* Whether values that stay as they are will print, or be read, differently. */
 static bool
 changes_how_values_print(Node *statement)
@@ -80,6 +96,39 @@ pgt_before_ddl(PG_FUNCTION_ARGS)
 	else if (changes_how_values_print(statement))
 		system_select("SELECT " INTERNAL_SCHEMA ".invalidate_type_users()", InvalidOid, 0, 0);
 	else if (IsA(statement, AlterTableStmt))
+	{
 		spare_capture_triggers((AlterTableStmt *) statement);
+		note_detaching((AlterTableStmt *) statement);
+	}
 	PG_RETURN_VOID();
+}
+
+/* COPY fires no event trigger. */
+static void
+before_copy(CopyStmt *copy)
+{
+	Oid			relid = copy->is_from && !XactReadOnly ? RangeVarGetRelid(copy->relation, NoLock, true) : InvalidOid;
+
+	if (OidIsValid(relid) && OidIsValid(get_extension_oid("pg_trickle", true)) && stream_exists(relid) &&
+		pg_class_aclcheck(relid, GetUserId(), ACL_DELETE) == ACLCHECK_OK)
+		system_select("SELECT " INTERNAL_SCHEMA ".empty_for_load($1)", relid, 0, 0);
+}
+
+static ProcessUtility_hook_type next_utility_hook;
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree, ProcessUtilityContext context,
+				ParamListInfo params, QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+{
+	if (IsA(statement->utilityStmt, CopyStmt))
+		before_copy((CopyStmt *) statement->utilityStmt);
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)
+		(statement, text, read_only_tree, context, params, environment, dest, completion);
+}
+
+void
+before_ddl_init(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
 }

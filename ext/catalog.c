@@ -31,14 +31,26 @@ catalog_begin(CatalogScan *scan, const char *table, const char *index,
 	scan->scan = systable_beginscan(scan->table, catalog_relid(index), true, snapshot, 1, &equal);
 }
 
-bool
-catalog_next(CatalogScan *scan)
+static bool
+take_tuple(CatalogScan *scan, HeapTuple tuple)
 {
-	scan->tuple = systable_getnext(scan->scan);
+	scan->tuple = tuple;
 	if (scan->tuple == NULL)
 		return false;
 	heap_deform_tuple(scan->tuple, RelationGetDescr(scan->table), scan->values, scan->nulls);
 	return true;
+}
+
+bool
+catalog_next(CatalogScan *scan)
+{
+	return take_tuple(scan, systable_getnext(scan->scan));
+}
+
+bool
+catalog_previous(CatalogScan *scan)
+{
+	return take_tuple(scan, systable_getnext_ordered(scan->scan, BackwardScanDirection));
 }
 
 void

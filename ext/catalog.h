@@ -50,6 +50,9 @@ extern Oid	catalog_relid(const char *name);
 extern void catalog_begin(CatalogScan *scan, const char *table, const char *index,
 						  Oid key, Snapshot snapshot, LOCKMODE lockmode);
 extern bool catalog_next(CatalogScan *scan);
+
+/* From the end, where a row's newest version is, however many old ones are kept. */
+extern bool catalog_previous(CatalogScan *scan);
 extern void catalog_end(CatalogScan *scan);
 extern char *catalog_text(const CatalogScan *scan, int column);
 

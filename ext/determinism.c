@@ -5,9 +5,14 @@
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
-#include "nodes/pg_list.h"
+#include "executor/functions.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -77,4 +82,57 @@ aggregate_parts(Oid function)
 		parts = lappend_oid(parts, aggregate->aggfinalfn);
 	ReleaseSysCache(tuple);
 	return parts;
+}
+
+static bool
+is_impure_function(Oid function, void *arg)
+{
+	return function_dependence(function) != DEPENDS_ON_ARGUMENTS;
+}
+
+static bool
+is_impure(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return ((Query *) node)->commandType != CMD_SELECT || query_tree_walker((Query *) node, is_impure, arg, QTW_EXAMINE_RTES_BEFORE);
+	if (IsA(node, RangeTblEntry))
+		return ((RangeTblEntry *) node)->rtekind == RTE_RELATION;
+	return IsA(node, SQLValueFunction) || check_functions_in_node(node, is_impure_function, arg) ||
+		expression_tree_walker(node, is_impure, arg);
+}
+
+/* NULL if the body is not one SELECT, or cannot be analysed apart from a call. */
+static Node *
+sql_body(HeapTuple function)
+{
+	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(function);
+	bool		isnull;
+	Datum		body = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosqlbody, &isnull);
+	char	   *source;
+	List	   *statements;
+
+	if (!isnull)
+		return stringToNode(TextDatumGetCString(body));
+	if (form->prolang != SQLlanguageId || !heap_attisnull(function, Anum_pg_proc_proconfig, NULL))
+		return NULL;
+	for (int i = 0; i < form->pronargs; i++)
+		if (IsPolymorphicType(form->proargtypes.values[i]))
+			return NULL;
+	source = TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &isnull));
+	statements = pg_parse_query(source);
+	if (list_length(statements) != 1 || !IsA(linitial_node(RawStmt, statements)->stmt, SelectStmt))
+		return NULL;
+	return (Node *) parse_analyze_withcb(linitial(statements), source, (ParserSetupHook) sql_fn_parser_setup,
+										 prepare_sql_fn_parse_info(function, NULL, InvalidOid), NULL);
+}
+
+bool
+sql_function_is_pure(Oid function)
+{
+	HeapTuple	tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	Node	   *body = tuple == NULL || ((Form_pg_proc) GETSTRUCT(tuple))->prosecdef ? NULL : sql_body(tuple);
+
+	return body != NULL && !is_impure(body, NULL);
 }

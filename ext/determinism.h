@@ -15,4 +15,10 @@ extern Dependence function_dependence(Oid function);
 /* The functions that an aggregate is made of. NIL for other functions. */
 extern List *aggregate_parts(Oid function);
 
+/*
+ * Whether a SQL function depends on its arguments alone, whatever it is marked.
+ * CREATE AGGREGATE takes any support function, so few authors mark theirs.
+ */
+extern bool sql_function_is_pure(Oid function);
+
 #endif

@@ -32,17 +32,24 @@ waits_ms(const HistoryEntry *entry)
 	return PointerGetDatum(construct_array(waits, commits->count, FLOAT4OID, sizeof(float4), true, TYPALIGN_INT));
 }
 
-/* Delete all but the newest rows. This runs in writers' commits too, so it waits for nobody. */
+/*
+ * Delete all but the newest rows. This runs in writers' commits too, so it waits
+ * for nobody. A long run of deleted rows is the end: earlier calls left it.
+ */
 static void
 trim(Oid relid)
 {
 	CatalogScan scan;
 	int			seen = 0;
+	int			deleted_run = 0;
 
 	catalog_begin(&scan, "history", "history_pkey", relid, GetActiveSnapshot(), RowExclusiveLock);
-	while (index_getnext_slot(scan.scan->iscan, BackwardScanDirection, scan.scan->slot))
-		if (++seen > KEPT_REFRESHES)
+	while (deleted_run < KEPT_REFRESHES && index_getnext_tid(scan.scan->iscan, BackwardScanDirection) != NULL)
+	{
+		deleted_run = index_fetch_heap(scan.scan->iscan, scan.scan->slot) ? 0 : deleted_run + 1;
+		if (deleted_run == 0 && ++seen > KEPT_REFRESHES)
 			catalog_try_delete(scan.table, &scan.scan->slot->tts_tid, GetActiveSnapshot());
+	}
 	catalog_end(&scan);
 }
 

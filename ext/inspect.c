@@ -78,7 +78,8 @@ note_function(Oid function, void *arg)
 
 	parts = function >= FirstNormalObjectId ? aggregate_parts(function) : NIL;
 	foreach(cell, parts)
-		note_function(lfirst_oid(cell), inspection);
+		if (function_dependence(lfirst_oid(cell)) == DEPENDS_ON_ARGUMENTS || !sql_function_is_pure(lfirst_oid(cell)))
+			note_function(lfirst_oid(cell), inspection);
 	return false;
 }
 

@@ -4,6 +4,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "before_ddl.h"
 #include "board.h"
 #include "capture.h"
 #include "commit.h"
@@ -30,6 +31,7 @@ _PG_init(void)
 	capture_init();
 	stream_init();
 	commit_init();
+	before_ddl_init();
 	board_init();
 	vacate_init();
 	launcher_init();

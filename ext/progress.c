@@ -25,8 +25,8 @@ progress_read(Oid relid, Snapshot snapshot, Progress *progress)
 	Datum	   *values = scan.values;
 	bool		found;
 
-	catalog_begin(&scan, "progress", "progress_pkey", relid, snapshot, AccessShareLock);
-	found = catalog_next(&scan);
+	catalog_begin(&scan, "progress", "progress_relid", relid, snapshot, AccessShareLock);
+	found = catalog_previous(&scan);
 	if (found)
 	{
 		/* A NULL is deformed as zero. */

@@ -71,7 +71,7 @@ void
 stream_init(void)
 {
 	static const int caches[] = {
-		PROCOID, ENUMOID, OPEROID, COLLOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM
+		PROCOID, ENUMOID, OPEROID, COLLOID, TSCONFIGOID, TSDICTOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM
 	};
 	HASHCTL		options = {.keysize = sizeof(Oid),.entrysize = sizeof(Stream)};
 

@@ -37,7 +37,7 @@ CREATE TABLE pgtrickle_internal.plan (
     sources     oid[] NOT NULL,            -- the tables it reads, through any views
     relations   oid[] NOT NULL,            -- those and the views
     types       oid[] NOT NULL,            -- the user-defined ones that it uses
-    functions   oid[] NOT NULL,            -- likewise
+    functions   oid[] NOT NULL,            -- all that it calls itself
     definition  text NOT NULL,             -- digest of its query as PostgreSQL prints it
     spelling    text NOT NULL,             -- digest of all the names and indexes that the compiler saw
     meaning     text                       -- digest of what they stand for; NULL until capture is set up
@@ -55,7 +55,7 @@ CREATE INDEX input_source ON pgtrickle_internal.input (source);
 
 -- How far each stream table has got. Written only under its refresh lock.
 CREATE TABLE pgtrickle_internal.progress (
-    relid              oid PRIMARY KEY,
+    relid              oid NOT NULL,
     frontier           pg_snapshot,        -- NULL: it needs no changes, and its next refresh is FULL
     own_xid            xid8,               -- the refreshing transaction, whose changes count as
     own_seq            bigint,             --   consumed up to this number
@@ -71,6 +71,9 @@ CREATE TABLE pgtrickle_internal.progress (
     differential_up_to bigint NOT NULL DEFAULT 0,   -- the cost model need not be asked up to so many changes
     model_settings     bigint NOT NULL DEFAULT 0    --   while the digest of its settings is this
 ) WITH (fillfactor = 30, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+-- Not unique: that check would visit every old version that a long-open transaction keeps.
+CREATE INDEX progress_relid ON pgtrickle_internal.progress (relid);
+ALTER TABLE pgtrickle_internal.progress REPLICA IDENTITY FULL;
 
 -- The change buffer. A row packs a run of one transaction's changes to one table.
 CREATE TABLE pgtrickle_internal.change (

@@ -38,6 +38,12 @@ CREATE FUNCTION pgtrickle_internal.walk_view(
     OUT views oid[], OUT definitions text[], OUT relations oid[], OUT functions oid[], OUT types oid[],
     OUT uses_clock boolean, OUT unseen text, OUT reads jsonb)
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'pgt_walk_view';
+CREATE FUNCTION pgtrickle_internal.require_current_plans(relids oid[]) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_require_current_plans';
+CREATE FUNCTION pgtrickle_internal.clear_frontier(relid oid) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_clear_frontier';
+CREATE FUNCTION pgtrickle_internal.delete_refresh_records(relid oid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_delete_refresh_records';
 
 -- Capture
 
@@ -56,6 +62,8 @@ CREATE FUNCTION pgtrickle_internal.stop_capture(source oid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_stop_capture';
 CREATE FUNCTION pgtrickle_internal.invalidate(relid oid, reason text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_invalidate';
+CREATE FUNCTION pgtrickle_internal.invalidate_consumers(source oid, reason text) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_invalidate_consumers';
 CREATE FUNCTION pgtrickle_internal.pending(
     relid oid,
     OUT changes bigint, OUT bytes bigint, OUT oldest timestamptz,

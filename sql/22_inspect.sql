@@ -26,15 +26,45 @@ BEGIN ATOMIC
     SELECT r.relation, r.inherit, a.attnum, a.attname,
            concat_ws(' ', a.attnum, a.atttypid, a.attnotnull, CASE WHEN bool_or(r.attnum = 0) THEN a.attname END)
     FROM jsonb_to_recordset(reads) r (relation oid, inherit boolean, attnum smallint)
-    LEFT JOIN LATERAL (SELECT * FROM pg_attribute WHERE attrelid = r.relation OFFSET 0) a
+    LEFT JOIN LATERAL (SELECT attnum, attname, atttypid, attnotnull, attisdropped FROM pg_attribute WHERE attrelid = r.relation OFFSET 0) a
            ON r.attnum IN (0, a.attnum) AND a.attnum > 0 AND NOT a.attisdropped
     GROUP BY r.relation, r.inherit, a.attnum, a.attname, a.atttypid, a.attnotnull;
 END;
+
+-- The user-defined functions among these, and all that they may call. PostgreSQL records
+-- nothing about a body that is a string, so there every word and operator counts as a call.
+CREATE FUNCTION pgtrickle_internal.user_functions_behind(functions oid[]) RETURNS oid[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF 16384 > ALL (functions) THEN
+        RETURN '{}';
+    END IF;
+    RETURN ARRAY(
+        WITH RECURSIVE called (function) AS (
+            SELECT f FROM unnest(functions) f WHERE f >= 16384
+            UNION
+            SELECT callee FROM called, LATERAL (
+                WITH word AS (
+                    SELECT coalesce(replace(m[1], '""', '"'), lower(m[2] COLLATE "C"))::name AS name
+                    FROM pg_proc p, regexp_matches(p.prosrc, '"((?:[^"]|"")+)"|((?:[\w$]|[^\x01-\x7f])+|[-+*/<>=~!@#%^&|`?]+)', 'g') m
+                    WHERE p.oid = function AND p.probin IS NULL)
+                SELECT ARRAY(SELECT oid FROM pg_proc WHERE proname = word.name) ||
+                       ARRAY(SELECT oprcode::oid FROM pg_operator WHERE oprname = word.name)
+                FROM word
+                UNION ALL
+                SELECT ARRAY[CASE refclassid WHEN 'pg_proc'::regclass THEN refobjid
+                                             WHEN 'pg_operator'::regclass THEN (SELECT oprcode::oid FROM pg_operator WHERE oid = refobjid) END]
+                FROM pg_depend WHERE (classid, objid) = ('pg_proc'::regclass, function)) found (callees),
+            unnest(callees) callee
+            WHERE callee >= 16384)
+        SELECT function FROM called ORDER BY 1);
+END $$;
 
 CREATE FUNCTION pgtrickle_internal.inspect(view_oid oid, owner oid, settings jsonb)
 RETURNS pgtrickle_internal.inspection LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     seen    record := pgtrickle_internal.walk_view(view_oid, owner, settings);
+    called  oid[] := pgtrickle_internal.user_functions_behind(seen.functions);
     sources jsonb;
     columns text;
     unlogged boolean;
@@ -54,7 +84,7 @@ BEGIN
         seen.uses_clock, seen.unseen, coalesce(sources, '[]'),
         pgtrickle_internal.digest(concat(
             seen.definitions, seen.unseen, seen.types::regtype[], sources,
-            ARRAY(SELECT concat(attrelid, ' ', attname) FROM pg_attribute
+            ARRAY(SELECT concat_ws(' ', attrelid, attname, atttypid::regtype, attcollation::regcollation) FROM pg_attribute
                   WHERE attrelid = ANY (seen.relations) AND attnum > 0 ORDER BY attrelid, attnum),
             ARRAY(SELECT indexrelid FROM pg_index
                   WHERE indrelid = ANY (seen.relations) AND indisunique AND indisvalid ORDER BY 1))),
@@ -62,7 +92,7 @@ BEGIN
             ARRAY(SELECT ev_action::text FROM pg_rewrite WHERE ev_class = ANY (seen.views) AND ev_type = '1' ORDER BY ev_class),
             ARRAY(SELECT concat(prosrc, probin, prosqlbody, proconfig, proisstrict, proargdefaults,
                                 (SELECT a FROM pg_aggregate a WHERE aggfnoid = p.oid AND p.prokind = 'a'))
-                  FROM pg_proc p WHERE oid = ANY (seen.functions) AND oid >= 16384 ORDER BY oid),
+                  FROM pg_proc p WHERE oid = ANY (called) ORDER BY oid),
             columns, seen.unseen IS NULL, settings,
             -- pg_upgrade keeps the catalog's rows, and a crash empties unlogged tables.
             current_setting('server_version_num')::integer / 10000,

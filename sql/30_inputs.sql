@@ -19,6 +19,12 @@ BEGIN
         WHERE i.attnums IS DISTINCT FROM w.attnums OR NOT pgtrickle_internal.is_captured(source));
 END $$;
 
+-- pg_upgrade keeps the inputs and not their triggers. This takes no lock.
+CREATE FUNCTION pgtrickle_internal.capture_lost(st oid) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM pgtrickle_internal.input i WHERE i.relid = st AND NOT EXISTS (
+    SELECT FROM pg_trigger WHERE tgrelid = i.source AND tgfoid = 'pgtrickle_internal.capture()'::regprocedure));
+
 CREATE FUNCTION pgtrickle_internal.set_inputs(st oid, plan jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

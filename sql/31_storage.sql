@@ -94,9 +94,10 @@ BEGIN
     LOOP
         EXECUTE format('DROP INDEX %s', stale);
     END LOOP;
-    -- Named by OID, so that it cannot collide with one that a restore has yet to create.
+    -- Named by the time, so that it cannot collide with one that a restore has yet to create.
     IF key IS NOT NULL AND wanted IS NULL THEN
-        EXECUTE format('CREATE INDEX %I ON %s (pgtrickle_store.row_hash(%s))', 'pgtrickle_lookup_' || st, st::regclass,
+        EXECUTE format('CREATE INDEX %I ON %s (pgtrickle_store.row_hash(%s))',
+                       'pgtrickle_lookup_' || (extract(epoch FROM clock_timestamp()) * 1e6)::bigint, st::regclass,
                        (SELECT string_agg(quote_ident(k), ', ') FROM unnest(key) k));
     END IF;
 END $$;

@@ -42,11 +42,21 @@ END $$;
 CREATE FUNCTION pgtrickle_internal.drop_frontier(st oid, reason text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE pgtrickle_internal.progress
-    SET frontier = NULL, own_xid = NULL, own_seq = NULL, side_tables_valid = false
-    WHERE relid = st AND data_as_of IS NOT NULL;
-    IF FOUND THEN
+    IF pgtrickle_internal.clear_frontier(st) THEN
         PERFORM pgtrickle_internal.invalidate(st, reason);
+    END IF;
+END $$;
+
+-- DDL that a table cannot follow on commit fails here, as it commits, rather than leave the table stale.
+CREATE FUNCTION pgtrickle_internal.check_on_commit(options pgtrickle_internal.stream, compiled pgtrickle_internal.plan) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF options.target_kind = 'on_commit' AND compiled.on_clock THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('target_freshness ''on_commit'' is not possible for this query: %s',
+                             coalesce(compiled.reason, 'it depends on the current time')),
+            DETAIL = format('Stream table %s could change with no commit that pg_trickle sees.', options.relid::regclass),
+            HINT = 'Use an interval as the target.';
     END IF;
 END $$;
 
@@ -59,7 +69,7 @@ DECLARE
     old     pgtrickle_internal.plan;
     new     pgtrickle_internal.plan;
 BEGIN
-    PERFORM pgtrickle_internal.lock_refresh(st, true);
+    PERFORM pgtrickle_internal.lock_refresh(st, true), pgtrickle_internal.require_current_plans(ARRAY[st]);
     IF NOT pgtrickle_internal.outdated(st) THEN
         RETURN;
     END IF;
@@ -67,13 +77,15 @@ BEGIN
     DELETE FROM pgtrickle_internal.plan WHERE relid = st RETURNING * INTO old;
     present := pgtrickle_internal.inspect(st);
 
-    SELECT st, d.*, present.relations, present.relations || present.views, present.types,
-           ARRAY(SELECT f FROM unnest(present.functions) f WHERE f >= 16384),
+    SELECT st, d.*, present.relations, present.relations || present.views, present.types, present.functions,
            pgtrickle_internal.digest(present.definitions[1]), present.spelling, CASE WHEN capture THEN present.meaning END
     INTO new
     FROM pgtrickle_internal.decide(present, pgtrickle_internal.owner_of(st), options.settings,
                                    pgtrickle_internal.side_table_prefix(st)) d;
 
+    IF NOT options.paused THEN
+        PERFORM pgtrickle_internal.check_on_commit(options, new);
+    END IF;
     IF old.meaning = new.meaning AND old.incremental = new.incremental THEN
         -- Any key serves, and another index would lock out readers.
         new.plan := jsonb_strip_nulls(new.plan || jsonb_build_object('key', old.plan -> 'key', 'single', old.plan -> 'single'));

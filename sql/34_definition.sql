@@ -8,13 +8,21 @@ BEGIN
     RETURN QUERY SELECT * FROM pg_trigger WHERE tgrelid = st AND tgfoid = 'pgtrickle_internal.guard()'::regprocedure;
 END $$;
 
+CREATE FUNCTION pgtrickle_internal.saved_definition(st oid) RETURNS jsonb
+LANGUAGE sql STABLE
+RETURN (SELECT convert_from(substr(tgargs, 1, length(tgargs) - 1), getdatabaseencoding())::jsonb FROM pg_trigger
+        WHERE tgrelid = st AND tgfoid = 'pgtrickle_internal.guard()'::regprocedure);
+
+CREATE FUNCTION pgtrickle_internal.view_named_by_guard(st oid) RETURNS oid
+LANGUAGE sql STABLE
+RETURN to_regclass(format('pgtrickle_store.%I', pgtrickle_internal.saved_definition(st) ->> 'view'));
+
 -- Brings the catalog in line with the guard.
 CREATE FUNCTION pgtrickle_internal.register(st oid) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    guard   pg_trigger := pgtrickle_internal.guard_of(st);
-    saved   jsonb := convert_from(substr(guard.tgargs, 1, length(guard.tgargs) - 1), getdatabaseencoding());
-    defined oid := to_regclass(format('pgtrickle_store.%I', saved ->> 'view'));
+    saved   jsonb := pgtrickle_internal.saved_definition(st);
+    defined oid := pgtrickle_internal.view_named_by_guard(st);
 BEGIN
     IF defined IS NULL THEN
         RAISE WARNING 'stream table % has no defining query, and will not be refreshed', st::regclass USING
@@ -72,9 +80,7 @@ BEGIN
         RETURN;
     END IF;
     DELETE FROM pgtrickle_internal.plan WHERE relid = st;
-    DELETE FROM pgtrickle_internal.progress WHERE relid = st;
-    DELETE FROM pgtrickle_internal.history WHERE relid = st;
-    DELETE FROM pgtrickle_internal.invalidation WHERE relid = st;
+    PERFORM pgtrickle_internal.delete_refresh_records(st);
     PERFORM pgtrickle_internal.set_side_tables(st, '{}'), pgtrickle_internal.set_inputs(st, '{}');
     PERFORM pgtrickle_internal.delete_consumed_changes(), pgtrickle_internal.wake_worker();
 END $$;

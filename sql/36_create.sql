@@ -11,13 +11,7 @@ BEGIN
             MESSAGE = format('refresh_mode ''DIFFERENTIAL'' is not possible for this query: %s', compiled.reason),
             HINT = 'Use refresh_mode => ''AUTO'', which refreshes it in FULL.';
     END IF;
-    IF options.target_kind = 'on_commit' AND compiled.on_clock THEN
-        RAISE feature_not_supported USING
-            MESSAGE = format('target_freshness ''on_commit'' is not possible for this query: %s',
-                             coalesce(compiled.reason, 'it depends on the current time')),
-            DETAIL = 'Its result can change with no commit that pg_trickle sees.',
-            HINT = 'Use an interval as the target.';
-    END IF;
+    PERFORM pgtrickle_internal.check_on_commit(options, compiled);
     FOR link IN
         SELECT consumer.relid::regclass AS consumer, source.relid::regclass AS source
         FROM pgtrickle_internal.stream consumer
@@ -108,7 +102,7 @@ BEGIN
     IF initialize THEN
         PERFORM pgtrickle_internal.fill(st);
     END IF;
-    PERFORM pgtrickle_internal.warn_about(st);
+    PERFORM pgtrickle_internal.warn_about(st), pgtrickle_internal.warn_of_publications();
     RETURN st;
 END $$;
 

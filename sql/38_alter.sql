@@ -64,6 +64,7 @@ DECLARE
     options pgtrickle_internal.stream;
     refill  boolean;
 BEGIN
+    PERFORM pgtrickle_internal.require_current_plans(ARRAY[st::oid]);
     options := pgtrickle_internal.with_options(old, target_freshness, refresh_mode, refresh_interval, batch_size, concurrency);
     IF 'on_commit' IN (old.target_kind, options.target_kind) THEN
         PERFORM pgtrickle_internal.block_writers(st);

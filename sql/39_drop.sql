@@ -38,6 +38,7 @@ BEGIN
     INTO relations, named, triggers
     FROM pg_event_trigger_dropped_objects() WHERE objsubid = 0 AND NOT is_temporary;
 
+    PERFORM pgtrickle_internal.require_current_plans(relations) WHERE triggers OR relations IS NOT NULL;
     PERFORM pgtrickle_internal.forget(relid) FROM pgtrickle_internal.stream WHERE relid = ANY (relations);
     IF triggers THEN
         PERFORM pgtrickle_internal.forget(relid)
@@ -56,8 +57,7 @@ BEGIN
         END IF;
     END LOOP;
 
-    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED')
-    FROM (SELECT DISTINCT relid FROM pgtrickle_internal.input WHERE source = ANY (relations)) consumers;
+    PERFORM pgtrickle_internal.invalidate_consumers(source, 'SCHEMA_CHANGED') FROM unnest(relations) source;
 END $$;
 
 CREATE EVENT TRIGGER pgtrickle_after_drop ON sql_drop EXECUTE FUNCTION pgtrickle_internal.after_drop();

@@ -100,7 +100,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
            CASE WHEN pg_is_in_recovery() THEN 'standby'
                 WHEN s.paused THEN 'paused'
                 WHEN s.target_kind = 'manual' THEN 'manual'
-                WHEN g.data_as_of IS NULL THEN 'initializing'
+                WHEN g.data_as_of IS NULL OR pgtrickle_internal.capture_lost(s.relid) THEN 'initializing'
                 WHEN s.target_kind = 'on_commit' THEN 'meeting SLA'
                 WHEN pgtrickle_internal.is_infeasible(s) THEN 'INFEASIBLE'
                 WHEN greatest(p.p95_ms, b.clock_age_ms) > pgtrickle_internal.ms(s.target) THEN 'BREACHING'

@@ -27,6 +27,7 @@ BEGIN
         WHEN EXISTS (SELECT FROM pg_inherits WHERE st IN (inhrelid, inhparent)) THEN 'It cannot have a parent or children.'
         WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = st AND tgtype & 3 = 3) THEN 'A BEFORE row trigger could change its rows.'
         WHEN NOT EXISTS (SELECT FROM pgtrickle_internal.guard_of(st)) THEN 'Its guard trigger holds its definition.'
+        WHEN pgtrickle_internal.view_named_by_guard(st) IS DISTINCT FROM s.view_oid THEN 'A dump finds its defining view by name.'
     END;
     IF problem IS NOT NULL THEN
         RAISE wrong_object_type USING
@@ -59,8 +60,7 @@ BEGIN
     LOOP
         PERFORM pgtrickle_internal.invalidate(relid, 'GUARD_DISABLED')
         FROM pgtrickle_internal.stream WHERE relid = switched.rel AND switched.guard;
-        PERFORM pgtrickle_internal.invalidate(relid, 'CAPTURE_DISABLED')
-        FROM pgtrickle_internal.input WHERE source = switched.rel AND switched.capture;
+        PERFORM pgtrickle_internal.invalidate_consumers(switched.rel, 'CAPTURE_DISABLED') WHERE switched.capture;
         IF switched.commands IS NOT NULL THEN
             EXECUTE format('ALTER TABLE ONLY %s %s', switched.rel, switched.commands);
         END IF;
@@ -99,21 +99,20 @@ BEGIN
             RETURN;
         END LOOP;
     END IF;
+    touched := pgtrickle_internal.relations_touched();
+    PERFORM pgtrickle_internal.require_current_plans(touched);
     IF NOT EXISTS (SELECT FROM pgtrickle_internal.stream) THEN
         RETURN;
     END IF;
 
-    touched := pgtrickle_internal.relations_touched();
     IF tg_tag = 'ALTER TABLE' THEN
         PERFORM pgtrickle_internal.restore_triggers(touched);
     END IF;
     PERFORM pgtrickle_internal.check_altered_stream_table(s) FROM pgtrickle_internal.stream s
-    WHERE s.relid = ANY (touched || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (touched)));
+    WHERE s.relid = ANY (touched || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (touched))) OR s.view_oid = ANY (touched);
 
     FOR st IN
-        SELECT relid FROM pgtrickle_internal.plan
-        WHERE relations && touched
-           OR functions && ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_proc'::regclass)
+        SELECT relid FROM pgtrickle_internal.plan WHERE relations && touched
         UNION
         SELECT relid FROM pgtrickle_internal.input WHERE source = ANY (touched)
     LOOP
@@ -126,17 +125,46 @@ END $$;
 
 CREATE EVENT TRIGGER pgtrickle_after_ddl ON ddl_command_end
 WHEN TAG IN ('CREATE TABLE', 'ALTER TABLE', 'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'CREATE VIEW', 'ALTER VIEW',
-             'CREATE RULE', 'CREATE TRIGGER', 'CREATE POLICY', 'ALTER POLICY', 'CREATE SCHEMA', 'ALTER SCHEMA',
-             'CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE', 'CREATE AGGREGATE')
+             'CREATE RULE', 'CREATE TRIGGER', 'CREATE POLICY', 'ALTER POLICY', 'CREATE SCHEMA', 'ALTER SCHEMA')
 EXECUTE FUNCTION pgtrickle_internal.after_ddl();
 ALTER EVENT TRIGGER pgtrickle_after_ddl ENABLE ALWAYS;
+
+CREATE FUNCTION pgtrickle_internal.after_function_ddl() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    touched oid[] := ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_proc'::regclass);
+BEGIN
+    PERFORM pgtrickle_internal.require_current_plans(NULL);
+    PERFORM pgtrickle_internal.invalidate(relid, NULL) FROM pgtrickle_internal.plan
+    WHERE pgtrickle_internal.user_functions_behind(functions) && touched;
+END $$;
+
+CREATE EVENT TRIGGER pgtrickle_after_function_ddl ON ddl_command_end
+WHEN TAG IN ('CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE', 'CREATE AGGREGATE')
+EXECUTE FUNCTION pgtrickle_internal.after_function_ddl();
+ALTER EVENT TRIGGER pgtrickle_after_function_ddl ENABLE ALWAYS;
+
+-- A configuration can be named in a value, so all that may search text are refilled.
+CREATE FUNCTION pgtrickle_internal.after_text_search_ddl() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pgtrickle_internal.require_current_plans(NULL);
+    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED') FROM pgtrickle_internal.plan
+    WHERE EXISTS (
+        SELECT FROM pg_proc WHERE oid = ANY (functions || pgtrickle_internal.user_functions_behind(functions))
+        AND concat(proname, ' ', prosrc, pg_get_function_sqlbody(oid)) ~* 'to_tsvector|to_tsquery|ts_headline|ts_lexize|ts_match_t|unaccent|@@');
+END $$;
+
+CREATE EVENT TRIGGER pgtrickle_after_text_search_ddl ON ddl_command_end
+WHEN TAG IN ('ALTER TEXT SEARCH CONFIGURATION', 'ALTER TEXT SEARCH DICTIONARY')
+EXECUTE FUNCTION pgtrickle_internal.after_text_search_ddl();
+ALTER EVENT TRIGGER pgtrickle_after_text_search_ddl ENABLE ALWAYS;
 
 -- A rewrite can change a generated column, and fires no row trigger.
 CREATE FUNCTION pgtrickle_internal.before_rewrite() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM pgtrickle_internal.invalidate(relid, 'SOURCE_REWRITTEN')
-    FROM pgtrickle_internal.input WHERE source = pg_event_trigger_table_rewrite_oid();
+    PERFORM pgtrickle_internal.invalidate_consumers(pg_event_trigger_table_rewrite_oid(), 'SOURCE_REWRITTEN');
     PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED')
     FROM pgtrickle_internal.stream WHERE relid = pg_event_trigger_table_rewrite_oid();
 END $$;
@@ -148,7 +176,30 @@ ALTER EVENT TRIGGER pgtrickle_before_rewrite ENABLE ALWAYS;
 CREATE FUNCTION pgtrickle_internal.invalidate_type_users() RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM pgtrickle_internal.require_current_plans(NULL);
     PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED') FROM pgtrickle_internal.plan WHERE types <> '{}';
+END $$;
+
+-- DETACH CONCURRENTLY hides the partition in a first transaction, and may never get to its end.
+-- That transaction still sees the partition itself, so all the tables are left to the worker.
+CREATE FUNCTION pgtrickle_internal.note_detaching(partition oid) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO pgtrickle_internal.invalidation (relid)
+    SELECT DISTINCT relid FROM pgtrickle_internal.input
+    WHERE source IN (SELECT source FROM pgtrickle_internal.leaves(partition, true, '{}'));
+    SELECT pgtrickle_internal.wake_worker();
+END;
+
+-- A data-only restore loads a stream table that may have been refreshed meanwhile.
+CREATE FUNCTION pgtrickle_internal.empty_for_load(st oid) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM pgtrickle_internal.guard_of(st) WHERE tgenabled = 'D') THEN
+        PERFORM pgtrickle_internal.lock_refresh(st, true);
+        PERFORM pgtrickle_internal.run_as_owner(st, format('DELETE FROM %s', st::regclass));
+        PERFORM pgtrickle_internal.invalidate(st, 'GUARD_DISABLED');
+    END IF;
 END $$;
 
 CREATE FUNCTION pgtrickle_internal.before_ddl() RETURNS event_trigger
