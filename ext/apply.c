@@ -13,7 +13,7 @@
 
 typedef struct Rows
 {
-	NetRow	   *items;			/* in the order of their row_hash; weights are what is left to do */
+	NetRow	   *items;			/* their weights are what is left to do */
 	int			count;
 	int			capacity;
 } Rows;
@@ -55,15 +55,6 @@ apply_begin(Writer *writer, Netting *netting, TupleDesc desc, int memory_kb)
 	return applier;
 }
 
-static bool
-same_row(TupleDesc desc, const NetRow *a, const NetRow *b)
-{
-	for (int i = 0; i < desc->natts; i++)
-		if (!same_image(TupleDescAttr(desc, i), a->values[i], a->nulls[i], b->values[i], b->nulls[i]))
-			return false;
-	return true;
-}
-
 static int
 compare_row_hashes(const void *a, const void *b)
 {
@@ -94,6 +85,8 @@ remove_going(Applier *applier)
 	NetRow	   *end = to + applier->coming.count;
 	NetRow		present;
 
+	if (applier->going.count > 1)
+		qsort(applier->going.items, applier->going.count, sizeof(NetRow), compare_row_hashes);
 	writer_seek(applier->writer, applier->key_hash);
 	while (applier->copies_going > 0 && writer_next(applier->writer, &present))
 	{

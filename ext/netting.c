@@ -1,134 +1,231 @@
+/*
+ * While the rows fit in memory they are netted in a hash table, and come out in
+ * the order they came in. That tends to be the order of the pages that the next
+ * step reads. Past that, spill.c takes over.
+ */
 #include "postgres.h"
 
-#include "catalog/pg_operator.h"
-#include "catalog/pg_type.h"
+#include "access/htup_details.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/tuplesort.h"
 
+#include "compat.h"
 #include "netting.h"
+#include "spill.h"
 
-/* What is sorted: these, and then the row. */
-enum
+typedef struct Entry
 {
-	KEY_HASH, ROW_HASH, WEIGHT, ROW
-};
+	MinimalTuple tuple;
+	int64		weight;
+	int64		key_hash;
+	int64		row_hash;
+	int32		next_with_key;	/* or 0 */
+	bool		follows;		/* it is some entry's next_with_key */
+} Entry;
+
+typedef struct Position
+{
+	uint64		hash;
+	int32		entry;
+	char		status;
+} Position;
+
+#define SH_PREFIX positions
+#define SH_ELEMENT_TYPE Position
+#define SH_KEY_TYPE uint64
+#define SH_KEY hash
+#define SH_HASH_KEY(table, key) ((uint32) (key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* An entry's share of the array and the hash table, both of which grow by doubling. */
+#define ENTRY_OVERHEAD (2 * sizeof(Entry) + 3 * sizeof(Position) + 24)
 
 struct Netting
 {
 	TupleDesc	desc;
-	int			count;
 	Hasher	   *key;
 	Hasher	   *whole;
-	Tuplesortstate *sort;
+	int			memory_kb;
+	MemoryContext outer;
+	MemoryContext memory;
+	MemoryContext tuples;
 	MemoryContext scratch;
-	TupleTableSlot *in;
-	TupleTableSlot *current;
-	TupleTableSlot *ahead;
-	bool		sorted;
+	TupleTableSlot *slot;
+
+	Entry	   *entries;
+	int			count;
+	int			capacity;
+	Size		bytes;
+	positions_hash *positions;
+	Spill	   *spill;
+
+	bool		reading;
+	int			first;			/* of the next key to read */
+	int			next;			/* with the key being read, or 0 */
 };
+
+bool
+same_row(TupleDesc desc, const NetRow *a, const NetRow *b)
+{
+	for (int i = 0; i < desc->natts; i++)
+		if (!same_image(TupleDescAttr(desc, i), a->values[i], a->nulls[i], b->values[i], b->nulls[i]))
+			return false;
+	return true;
+}
 
 Netting *
 netting_begin(TupleDesc desc, int count, Hasher *key, int memory_kb)
 {
 	Netting    *netting = palloc0(sizeof(Netting));
-	TupleDesc	sorted = CreateTemplateTupleDesc(ROW + count);
-	AttrNumber	keys[] = {KEY_HASH + 1, ROW_HASH + 1};
-	Oid			operators[] = {Int8LessOperator, Int8LessOperator};
-	Oid			collations[] = {InvalidOid, InvalidOid};
-	bool		nulls_first[] = {false, false};
 	List	   *all = NIL;
 
-	for (int i = 1; i <= ROW; i++)
-		TupleDescInitBuiltinEntry(sorted, i, "n", INT8OID, -1, 0);
+	netting->desc = CreateTemplateTupleDesc(count);
 	for (int i = 1; i <= count; i++)
 	{
-		TupleDescCopyEntry(sorted, ROW + i, desc, i);
+		TupleDescCopyEntry(netting->desc, i, desc, i);
 		all = lappend_int(all, i);
 	}
-	netting->desc = desc;
-	netting->count = count;
 	netting->key = key;
 	netting->whole = hasher_create(desc, all, false);
-	netting->sort = tuplesort_begin_heap(sorted, key ? 2 : 1, keys, operators, collations, nulls_first,
-										 memory_kb, NULL, TUPLESORT_NONE);
-	netting->scratch = AllocSetContextCreate(CurrentMemoryContext, "pg_trickle netting", ALLOCSET_DEFAULT_SIZES);
-	netting->in = MakeSingleTupleTableSlot(sorted, &TTSOpsVirtual);
-	netting->current = MakeSingleTupleTableSlot(sorted, &TTSOpsMinimalTuple);
-	netting->ahead = MakeSingleTupleTableSlot(sorted, &TTSOpsMinimalTuple);
+	netting->memory_kb = memory_kb;
+	netting->outer = CurrentMemoryContext;
+	netting->memory = AllocSetContextCreate(CurrentMemoryContext, "pg_trickle netting", ALLOCSET_DEFAULT_SIZES);
+	netting->tuples = GenerationContextCreate(netting->memory, "pg_trickle netted rows", 0, 8192, 1024 * 1024);
+	netting->scratch = AllocSetContextCreate(CurrentMemoryContext, "pg_trickle hashing", ALLOCSET_DEFAULT_SIZES);
+	netting->slot = MakeSingleTupleTableSlot(netting->desc, &TTSOpsMinimalTuple);
+	netting->capacity = 16;
+	netting->entries = MemoryContextAlloc(netting->memory, netting->capacity * sizeof(Entry));
+	netting->positions = positions_create(netting->memory, netting->capacity, NULL);
 	return netting;
+}
+
+static NetRow
+row_of(Netting *netting, const Entry *entry)
+{
+	TupleTableSlot *slot = ExecStoreMinimalTuple(entry->tuple, netting->slot, false);
+
+	slot_getallattrs(slot);
+	return (NetRow) {slot->tts_values, slot->tts_isnull, entry->weight, entry->key_hash, entry->row_hash};
+}
+
+static void
+start_spilling(Netting *netting)
+{
+	MemoryContextSwitchTo(netting->outer);
+	netting->spill = spill_begin(netting->desc, netting->memory_kb);
+	for (int i = 0; i < netting->count; i++)
+	{
+		NetRow		row = row_of(netting, &netting->entries[i]);
+
+		if (row.weight != 0)
+			spill_add(netting->spill, &row);
+	}
+	MemoryContextReset(netting->memory);
+}
+
+static void
+add_entry(Netting *netting, NetRow *row)
+{
+	MinimalTuple tuple;
+
+	MemoryContextSwitchTo(netting->tuples);
+	tuple = compat_form_minimal_tuple(netting->desc, row->values, row->nulls);
+	if (netting->count == netting->capacity)
+	{
+		netting->capacity *= 2;
+		netting->entries = repalloc_huge(netting->entries, netting->capacity * sizeof(Entry));
+	}
+	netting->entries[netting->count++] = (Entry) {tuple, row->weight, row->key_hash, row->row_hash};
+	netting->bytes += tuple->t_len + ENTRY_OVERHEAD;
+	if (netting->bytes / 1024 > netting->memory_kb || netting->count == PG_INT32_MAX / 4)
+		start_spilling(netting);
+}
+
+/* Add a row's weight to its entry, if it has one. */
+static bool
+add_to_entry(Netting *netting, const NetRow *row)
+{
+	bool		found;
+	Position   *position = positions_insert(netting->positions, row->row_hash, &found);
+
+	if (found)
+	{
+		NetRow		known = row_of(netting, &netting->entries[position->entry]);
+
+		if (same_row(netting->desc, &known, row))
+		{
+			netting->entries[position->entry].weight += row->weight;
+			return true;
+		}
+	}
+	position->entry = netting->count;
+	return false;
 }
 
 void
 netting_add(void *arg, Datum *values, bool *nulls, int64 weight)
 {
 	Netting    *netting = arg;
-	TupleTableSlot *in = ExecClearTuple(netting->in);
 	MemoryContext caller = MemoryContextSwitchTo(netting->scratch);
-	int64		row_hash = hasher_hash(netting->whole, values, nulls);
+	NetRow		row = {values, nulls, weight,.row_hash = hasher_hash(netting->whole, values, nulls)};
 
 	CHECK_FOR_INTERRUPTS();
-	in->tts_values[KEY_HASH] = Int64GetDatum(netting->key ? hasher_hash(netting->key, values, nulls) : row_hash);
-	in->tts_values[ROW_HASH] = Int64GetDatum(row_hash);
-	in->tts_values[WEIGHT] = Int64GetDatum(weight);
-	memcpy(in->tts_values + ROW, values, netting->count * sizeof(Datum));
-	memcpy(in->tts_isnull + ROW, nulls, netting->count * sizeof(bool));
+	if (netting->spill != NULL || !add_to_entry(netting, &row))
+	{
+		row.key_hash = netting->key ? hasher_hash(netting->key, values, nulls) : row.row_hash;
+		if (netting->spill != NULL)
+			spill_add(netting->spill, &row);
+		else
+			add_entry(netting, &row);
+	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(netting->scratch);
-	tuplesort_puttupleslot(netting->sort, ExecStoreVirtualTuple(in));
 }
 
-static bool
-read_ahead(Netting *netting)
+/* Link each entry that has a weight to the next with its key. */
+static void
+link_keys(Netting *netting)
 {
-	MemoryContext caller = MemoryContextSwitchTo(netting->ahead->tts_mcxt);
-	bool		found = tuplesort_gettupleslot(netting->sort, true, true, netting->ahead, NULL);
-
-	MemoryContextSwitchTo(caller);
-	CHECK_FOR_INTERRUPTS();
-	if (found)
-		slot_getallattrs(netting->ahead);
-	return found;
-}
-
-static bool
-same_row(Netting *netting, TupleTableSlot *a, TupleTableSlot *b)
-{
-	if (a->tts_values[ROW_HASH] != b->tts_values[ROW_HASH])
-		return false;
+	positions_reset(netting->positions);
 	for (int i = 0; i < netting->count; i++)
-		if (!same_image(TupleDescAttr(netting->desc, i), a->tts_values[ROW + i], a->tts_isnull[ROW + i],
-						b->tts_values[ROW + i], b->tts_isnull[ROW + i]))
-			return false;
-	return true;
+	{
+		Entry	   *entry = &netting->entries[i];
+		Position   *last;
+
+		if (entry->weight == 0)
+			continue;
+		last = positions_insert(netting->positions, entry->key_hash, &entry->follows);
+		if (entry->follows)
+			netting->entries[last->entry].next_with_key = i;
+		last->entry = i;
+	}
 }
 
 bool
 netting_next(Netting *netting, NetRow *row)
 {
-	if (!netting->sorted)
-	{
-		tuplesort_performsort(netting->sort);
-		netting->sorted = true;
-		read_ahead(netting);
-	}
-	while (!TTS_EMPTY(netting->ahead))
-	{
-		TupleTableSlot *first = netting->ahead;
-		int64		weight = DatumGetInt64(first->tts_values[WEIGHT]);
+	Entry	   *entry = NULL;
 
-		netting->ahead = netting->current;
-		netting->current = first;
-		while (read_ahead(netting) && same_row(netting, first, netting->ahead))
-			weight += DatumGetInt64(netting->ahead->tts_values[WEIGHT]);
-		if (weight != 0)
-		{
-			*row = (NetRow) {first->tts_values + ROW, first->tts_isnull + ROW, weight,
-			DatumGetInt64(first->tts_values[KEY_HASH]), DatumGetInt64(first->tts_values[ROW_HASH])};
-			return true;
-		}
-	}
-	return false;
+	if (netting->spill != NULL)
+		return spill_next(netting->spill, row);
+	if (!netting->reading && netting->key != NULL)
+		link_keys(netting);
+	netting->reading = true;
+
+	if (netting->next != 0)
+		entry = &netting->entries[netting->next];
+	for (; entry == NULL && netting->first < netting->count; netting->first++)
+		if (netting->entries[netting->first].weight != 0 && !netting->entries[netting->first].follows)
+			entry = &netting->entries[netting->first];
+	if (entry == NULL)
+		return false;
+	netting->next = entry->next_with_key;
+	*row = row_of(netting, entry);
+	return true;
 }
 
 int64
@@ -145,8 +242,9 @@ netting_row_hash(Netting *netting, const Datum *values, const bool *nulls)
 void
 netting_end(Netting *netting)
 {
-	ExecDropSingleTupleTableSlot(netting->current);
-	ExecDropSingleTupleTableSlot(netting->ahead);
-	tuplesort_end(netting->sort);
+	if (netting->spill != NULL)
+		spill_end(netting->spill);
+	ExecDropSingleTupleTableSlot(netting->slot);
+	MemoryContextDelete(netting->memory);
 	MemoryContextDelete(netting->scratch);
 }

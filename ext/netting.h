@@ -1,6 +1,6 @@
 /*
- * Sums the weights of rows with the same image, in bounded memory. Rows come
- * out in the order of their key's hash, so those with one key are adjacent.
+ * Sums the weights of rows with the same image, in bounded memory. Rows with
+ * one key come out together.
  */
 #ifndef PGT_NETTING_H
 #define PGT_NETTING_H
@@ -18,8 +18,10 @@ typedef struct NetRow
 	bool	   *nulls;
 	int64		weight;			/* never zero */
 	int64		key_hash;
-	int64		row_hash;		/* orders the rows with one key_hash */
+	int64		row_hash;
 } NetRow;
+
+extern bool same_row(TupleDesc desc, const NetRow *a, const NetRow *b);
 
 /* A row is the first count columns of desc. With no key, the whole row is the key. */
 extern Netting *netting_begin(TupleDesc desc, int count, Hasher *key, int memory_kb);
