@@ -45,7 +45,7 @@ CREATE FUNCTION pgtrickle_internal.backlog(
     relid oid, target interval, at timestamptz,
     OUT pending_rows bigint, OUT pending_bytes bigint, OUT lag_ms float8, OUT clock_age_ms float8,
     OUT overdue_ms float8[], OUT overdue_weight float8[])
-LANGUAGE plpgsql STABLE AS $$
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     link record;
     commit_at timestamptz;
