@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 
 	"github.com/pg-trickle/pg_trickle/regress/harness"
@@ -30,59 +29,79 @@ var choosers = []chooser{
 // auto compares AUTO with the better of the two modes at each refresh. All the
 // tables see the same changes, in random order of size, and start with nothing learned.
 func (b *bench) auto() {
-	const sweeps = 3
-	orders := b.sized(200_000)
+	orders := b.sized(100_000)
 	db := b.server().database(shop(orders))
 	window := shape{name: "window", query: "SELECT id, amount, rank() OVER (PARTITION BY customer_id ORDER BY amount) FROM orders"}
-	t := newTable(fmt.Sprintf("Total refresh time as a multiple of hindsight's, over changes to 0.01%% to 100%% of %s orders", figure(float64(orders))), "Query",
-		"Hindsight ms", "Always DIFFERENTIAL", "Always FULL", "AUTO, uncapped", "AUTO, defaults", "Pinned FULL")
-	random := rand.New(rand.NewPCG(1, 2))
+	columns := []string{"Hindsight ms", "Always DIFFERENTIAL", "Always FULL", "AUTO, uncapped", "AUTO, defaults", "Pinned FULL"}
+	title := fmt.Sprintf("Total time as a multiple of hindsight's, over changes to 0.01%% to 100%% of %s orders", figure(float64(orders)))
+	// A manual refresh may start a process to ask the cost model, which the worker need not.
+	byHistory, byClient := newTable(title, "Query", columns...), newTable("The same by the client's clock", "Query", columns...)
 	for _, s := range append(slices.Clone(shapes), window) {
-		if !b.only.MatchString(s.name) {
-			continue
-		}
-		for _, c := range choosers {
-			createStreamTable(db, c.name, s.query, "manual", c.pin)
-		}
-		var hindsight float64
-		totals := make([]float64, len(choosers))
-		for range sweeps {
-			for _, i := range random.Perm(len(changeRatios)) {
-				db.Exec("UPDATE orders SET amount = amount + 1 WHERE hashint4(id + $1) & 1048575 < $2::float8 * 1048576",
-					random.IntN(orders), changeRatios[i])
-				db.Exec("VACUUM")
-				fmt.Fprintf(os.Stderr, "%s, %v:", s.name, changeRatios[i])
-				ms := b.refreshChoosers(db, random)
-				hindsight += min(ms[0], ms[1])
-				for i := range totals {
-					totals[i] += ms[i]
-				}
-			}
-		}
-		t.add(s.name, hindsight, totals[0]/hindsight, totals[1]/hindsight, totals[2]/hindsight, totals[3]/hindsight, totals[4]/hindsight)
-		for _, c := range choosers {
-			db.RequireEqual(c.name, s.query)
-			db.Exec("DROP TABLE " + c.name)
+		if b.only.MatchString(s.name) {
+			history, client := b.sweepRatios(db, s, orders)
+			byHistory.add(s.name, history.figures()...)
+			byClient.add(s.name, client.figures()...)
 		}
 	}
-	t.print()
+	byHistory.print()
+	byClient.print()
 }
 
-// refreshChoosers goes in random order, since the last one also clears the change buffer.
-func (b *bench) refreshChoosers(db *harness.Conn, random *rand.Rand) []float64 {
-	ms, modes := make([]float64, len(choosers)), make([]string, len(choosers))
-	for _, i := range random.Perm(len(choosers)) {
-		c := choosers[i]
-		db.Exec("ALTER SYSTEM SET pg_trickle.cost_model_safety_margin = " + c.margin)
-		db.Exec("ALTER SYSTEM SET pg_trickle.differential_max_change_ratio = " + c.ratioCap)
-		db.Exec("ALTER SYSTEM SET pg_trickle.adaptive_full_threshold = " + c.ratioCap)
-		db.Exec("SELECT pg_reload_conf()")
-		db.WaitFor("SELECT current_setting('pg_trickle.adaptive_full_threshold') = $1", c.ratioCap)
-		ms[i] = timed(func() { modes[i] = db.Text("SELECT pgtrickle.refresh_stream_table($1, $2)", c.name, c.mode) })
+// rounds holds each chooser's milliseconds, for each change.
+type rounds [][]float64
+
+// figures gives hindsight's total, and then each chooser's as a multiple of it.
+func (r rounds) figures() []float64 {
+	totals := make([]float64, 1+len(choosers))
+	for _, ms := range r {
+		totals[0] += min(ms[0], ms[1])
 	}
-	for i := range ms {
-		fmt.Fprintf(os.Stderr, " %.4s %s", modes[i], figure(ms[i]))
+	for _, ms := range r {
+		for i := range choosers {
+			totals[1+i] += ms[i] / totals[0]
+		}
 	}
-	fmt.Fprintln(os.Stderr)
-	return ms
+	return totals
+}
+
+func (b *bench) sweepRatios(db *harness.Conn, s shape, orders int) (history, client rounds) {
+	const sweeps = 3
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, c := range choosers {
+		createStreamTable(db, c.name, s.query, "manual", c.pin)
+	}
+	for range sweeps {
+		for _, i := range random.Perm(len(changeRatios)) {
+			db.Exec(scatteredShare(orders, changeRatios[i], random.IntN(orders)))
+			db.Exec("VACUUM")
+			recorded, seen := make([]float64, len(choosers)), make([]float64, len(choosers))
+			// In random order, since the last one also clears the change buffer.
+			for _, i := range random.Perm(len(choosers)) {
+				recorded[i], seen[i] = choosers[i].refresh(db)
+			}
+			history, client = append(history, recorded), append(client, seen)
+		}
+	}
+	for _, c := range choosers {
+		db.RequireEqual(c.name, s.query)
+		db.Exec("DROP TABLE " + c.name)
+	}
+	return history, client
+}
+
+// scatteredShare changes any share of the orders. The prime stride visits each id once.
+func scatteredShare(orders int, share float64, offset int) string {
+	return fmt.Sprintf("UPDATE orders SET amount = amount + 1 WHERE (id * 104729::bigint + %d) %% %d < %d",
+		offset, orders, max(1, int(share*float64(orders))))
+}
+
+func (c chooser) refresh(db *harness.Conn) (historyMs, clientMs float64) {
+	db.Exec("ALTER SYSTEM SET pg_trickle.cost_model_safety_margin = " + c.margin)
+	db.Exec("ALTER SYSTEM SET pg_trickle.differential_max_change_ratio = " + c.ratioCap)
+	db.Exec("ALTER SYSTEM SET pg_trickle.adaptive_full_threshold = " + c.ratioCap)
+	db.Exec("SELECT pg_reload_conf()")
+	db.WaitFor("SELECT current_setting('pg_trickle.adaptive_full_threshold') = $1", c.ratioCap)
+	clientMs = execMs(db, fmt.Sprintf("SELECT pgtrickle.refresh_stream_table('%s', '%s')", c.name, c.mode))
+	return harness.Value[float64](db, `SELECT 1000 * date_part('epoch', finished_at - started_at)
+		FROM pgtrickle.pgt_refresh_history WHERE pgt_name = $1 ORDER BY started_at DESC LIMIT 1`, c.name), clientMs
 }

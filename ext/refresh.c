@@ -251,8 +251,9 @@ record(Refresh *refresh)
 	double		ms = (entry.finished_at - entry.started_at) / 1000.0;
 
 	progress->last_refresh_at = entry.finished_at;
-	/* A FULL refresh, or a slow one, is news to the cost model. */
-	if (refresh->request.mode == MODE_FULL || ms > Max(SLOW_DIFFERENTIAL_MS, progress->last_full_ms / 2))
+	/* A slow differential refresh is news to the cost model, as is a FULL one that was quick or not its choice. */
+	if (refresh->request.mode == MODE_DIFFERENTIAL ? ms > Max(SLOW_DIFFERENTIAL_MS, progress->last_full_ms / 2) :
+		refresh->request.predicted_ms <= 0 || ms < refresh->request.predicted_ms / 2)
 		progress->differential_up_to = 0;
 	if (refresh->request.mode == MODE_DIFFERENTIAL)
 		progress->diff_refreshes++;
