@@ -1,6 +1,9 @@
 package compiler
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // hasRunningState reports whether a built-in aggregate can take a value back out,
 // or tell when it cannot. A float sum can do neither: it forgets small terms.
@@ -10,8 +13,8 @@ func hasRunningState(function string, argument Type) bool {
 		return true
 	case "sum", "avg":
 		return argument.integer() || argument.is(oidNumeric, oidInterval, oidMoney)
-	case "variance", "var_samp", "var_pop":
-		return argument.integer()
+	case "variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop":
+		return argument.integer() || argument.is(oidNumeric)
 	}
 	return false
 }
@@ -48,7 +51,12 @@ func (s *groupState) accumulate(c aggregateCall) string {
 		}
 		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s::numeric / %[1]s END", n, s.sum(x))
 	}
-	return s.variance(x, n, c.function != "var_pop")
+	variance := s.variance(x, n, !strings.HasSuffix(c.function, "_pop"))
+	if strings.HasPrefix(c.function, "stddev") {
+		// The root at the variance's scale. With these extra digits, rounding twice does no harm.
+		return fmt.Sprintf("(SELECT round(sqrt(round(v, 2 * length(v::text) + 10)), coalesce(scale(v), 0)) FROM (SELECT %s) t(v))", variance)
+	}
+	return variance
 }
 
 // additive is a field to which each change adds its weighted part.
@@ -76,7 +84,7 @@ func (s *groupState) sum(x *column) string {
 		s.stale = append(s.stale, s.total(fmt.Sprintf("bool_or(w < 0 AND %s IS NOT NULL AND scale(%[1]s) IS NULL)", p)))
 	}
 	sum := s.additive(typ, direct, total).String()
-	if x.typ.is(oidNumeric) && x.typ.Typmod < 0 {
+	if x.scaleVaries() {
 		return "round(" + sum + ", " + s.largestScale(x) + ")"
 	}
 	return sum
@@ -93,7 +101,10 @@ func (s *groupState) largestScale(x *column) string {
 // variance is computed as in PostgreSQL's numeric_stddev_internal.
 func (s *groupState) variance(x, n *column, sample bool) string {
 	direct := fmt.Sprintf("sum(%s::numeric * %[1]s)", x)
-	squares := s.additive(numericType, direct, "sum("+s.partials.name(direct)+" * w)")
+	squares := s.additive(numericType, direct, "sum("+s.partials.name(direct)+" * w)").String()
+	if x.scaleVaries() {
+		squares = "round(" + squares + ", 2 * " + s.largestScale(x) + ")"
+	}
 	numerator := fmt.Sprintf("(%s * %s - %s::numeric * %[3]s)", n, squares, s.sum(x))
 	lost := 0
 	if sample {

@@ -12,7 +12,7 @@ type builder struct {
 	plan    Plan
 	streams map[*node]*stream
 	sources map[sourceKey]*sourceStore
-	lookups map[lookupKey]bool
+	lookups map[lookupKey]int
 	bytes   int
 }
 
@@ -22,7 +22,7 @@ func build(t *translator, result relation) Plan {
 		plan:       Plan{Incremental: true},
 		streams:    map[*node]*stream{},
 		sources:    map[sourceKey]*sourceStore{},
-		lookups:    map[lookupKey]bool{},
+		lookups:    map[lookupKey]int{},
 	}
 	b.loadSources(result.node)
 

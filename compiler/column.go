@@ -13,6 +13,8 @@ import (
 type column struct {
 	id  int
 	typ Type
+	// oneScale says that all its values have the same scale, though its type does not.
+	oneScale bool
 }
 
 func (c *column) String() string { return "c" + strconv.Itoa(c.id) }

@@ -47,6 +47,7 @@ func (t *translator) compute(input *node, values ...expr) (*node, []*column) {
 	for i, e := range missing {
 		if byText[e.text] == nil {
 			byText[e.text] = t.newColumn(types[i])
+			byText[e.text].oneScale = e.tree != nil && hasOneScale(e.tree, e.uses)
 			definitions = append(definitions, definition{byText[e.text], e})
 		}
 	}

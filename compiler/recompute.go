@@ -16,6 +16,8 @@ type recomputation struct {
 	always bool
 	// stored is what else the side table must hold, beyond the kept columns.
 	stored columns
+	// copied, if set, holds the input's rows.
+	copied *sideTable
 	// needed, if set, narrows touched, given the side table.
 	needed func(*sideTable) string
 }
@@ -35,8 +37,8 @@ func (b *builder) recompute(n *node, r recomputation) stream {
 		touched := b.touchedKeys(r, table)
 		when = touched.when()
 		if len(r.keys) > 0 {
-			oldRows += ", " + touched.from("k") + where(sameKeys(r.keys, "t", "k")...)
-			newRows = b.queryForKeys(n, r.keys, touched)
+			oldRows += withKeys(r.keys, touched)
+			newRows = b.queryForKeys(n, r, touched)
 		}
 	}
 	changes := b.newStore(cols)
@@ -56,18 +58,29 @@ func (b *builder) touchedKeys(r recomputation, table *sideTable) store {
 }
 
 // queryForKeys is query, with the first input narrowed to the touched keys.
-func (b *builder) queryForKeys(n *node, keys columns, touched store) string {
+func (b *builder) queryForKeys(n *node, r recomputation, touched store) string {
 	return n.op.query(n, func(i int) string {
-		if i == 0 {
-			return b.rowsWithKeys(n.inputs[0], keys, touched)
+		switch {
+		case i > 0:
+			return b.now(n.inputs[i])
+		case r.copied != nil:
+			return selectFrom(r.copied.columns.in("t"), r.copied.from("t")+withKeys(r.keys, touched))
 		}
-		return b.now(n.inputs[i])
+		return b.rowsWithKeys(n.inputs[0], r.keys, touched)
 	})
+}
+
+// withKeys narrows the side table t to the touched keys.
+func withKeys(keys columns, touched store) string {
+	return ", " + touched.from("k") + where(sameKeys(keys, "t", "k")...)
 }
 
 // recomputeByKey maintains an operator with one input, partitioned by keys.
 func (b *builder) recomputeByKey(n *node, label string, keys columns) stream {
-	touched := b.changes(n.inputs[0])
-	b.lookup(n.inputs[0], keys.exprs())
-	return b.recompute(n, recomputation{label: label, keys: keys, touched: touched})
+	input, r := n.inputs[0], recomputation{label: label, keys: keys}
+	if !b.lookup(input, keys.exprs()) {
+		r.copied = b.arrange(input, keys)
+	}
+	r.touched = b.changes(input)
+	return b.recompute(n, r)
 }

@@ -59,7 +59,8 @@ func (t *translator) aggregateCalls(n *node, places []*pg.Node, s *scope, order 
 // state. All of those ignore NULLs.
 func isSimpleCall(call *pg.FuncCall) bool {
 	return len(call.AggOrder) == 0 &&
-		isBuiltin(call, "count", "sum", "avg", "min", "max", "bool_and", "bool_or", "every", "variance", "var_samp", "var_pop")
+		isBuiltin(call, "count", "sum", "avg", "min", "max", "bool_and", "bool_or", "every",
+			"variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop")
 }
 
 // filteredArgument returns a simple call's argument, as NULL where FILTER rejects the row.

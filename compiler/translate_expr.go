@@ -99,12 +99,7 @@ func (b *binder) columnFor(n *pg.Node) *column {
 	case comparesRowWithSubquery(n.GetAExpr()):
 		return b.include(b.rowComparison(n.GetAExpr(), b.scope))
 	case readsClock(n):
-		text := deparseExpr(n)
-		if b.clocks[text] == nil {
-			b.clocks[text] = b.clock(text)
-		}
-		clock, _ := b.copyOf(b.clocks[text], b.clocks[text].columns)
-		return b.include([]attachment{b.oneRow(clock)})
+		return b.include([]attachment{b.clockAttachment(n)})
 	}
 	return nil
 }
@@ -113,13 +108,6 @@ func (b *binder) columnFor(n *pg.Node) *column {
 func (b *binder) include(attachments []attachment) *column {
 	b.attachments = append(b.attachments, attachments...)
 	return attachments[len(attachments)-1].adds
-}
-
-func readsClock(n *pg.Node) bool {
-	if f := n.GetSqlvalueFunction(); f != nil {
-		return f.Op >= pg.SQLValueFunctionOp_SVFOP_CURRENT_DATE && f.Op <= pg.SQLValueFunctionOp_SVFOP_LOCALTIMESTAMP_N
-	}
-	return isBuiltin(n.GetFuncCall(), "now", "transaction_timestamp")
 }
 
 func isBuiltin(call *pg.FuncCall, names ...string) bool {

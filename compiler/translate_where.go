@@ -8,7 +8,7 @@ import (
 
 // conditions binds the parts of a WHERE, an ON or a HAVING.
 func (t *translator) conditions(clause *pg.Node, s *scope) []term {
-	return each(conjuncts(clause), func(n *pg.Node) term { return t.condition(n, s) })
+	return each(conjuncts(clause), func(n *pg.Node) term { return t.condition(t.isolateTime(n, s), s) })
 }
 
 func (t *translator) condition(n *pg.Node, s *scope) term {

@@ -15,8 +15,14 @@ SELECT team_id, name, count(DISTINCT goals) FROM player GROUP BY DISTINCT ROLLUP
 SELECT team_id, count(DISTINCT goals) AS kinds, sum(DISTINCT fee), avg(DISTINCT goals) FILTER (WHERE id > 1), count(*) AS n, min(name) FROM player GROUP BY team_id
 -- query spreads
 SELECT variance(goals), var_pop(goals), count(*) FILTER (WHERE fee > 1), every(goals > 0), sum(fee::money) FROM player
+-- query deviations
+SELECT team_id, stddev(goals) AS a, stddev_pop(fee) AS b, var_samp(fee * goals) AS c, stddev(goals * 1234567.0 / id) AS d FROM player GROUP BY team_id
+-- query key_that_no_index_holds
+SELECT date_trunc('month', timestamptz '2001-01-01' + goals * interval '10 days'), array_agg(id ORDER BY id) FROM player GROUP BY 1
+-- query joined_on_text
+SELECT t.id, s.n FROM team t JOIN (SELECT league, name, count(*) AS n FROM team GROUP BY league, name) s ON s.name = t.name
 -- query recomputed
-SELECT team_id, product(goals), stddev(fee), percentile_cont(0.5) WITHIN GROUP (ORDER BY goals), rank(3) WITHIN GROUP (ORDER BY goals) FROM player GROUP BY team_id
+SELECT team_id, product(goals), bit_or(goals), percentile_cont(0.5) WITHIN GROUP (ORDER BY goals), rank(3) WITHIN GROUP (ORDER BY goals) FROM player GROUP BY team_id
 -- query by_primary_key
 SELECT t.id, t.name, t.budget, count(p.id) FROM team t LEFT JOIN player p ON p.team_id = t.id GROUP BY t.id
 -- query ordered_input

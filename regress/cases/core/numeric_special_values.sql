@@ -3,7 +3,7 @@
 CREATE TABLE reading (id int PRIMARY KEY, g int, v numeric, fixed numeric(6,2));
 INSERT INTO reading VALUES (1,1,1.5,1), (2,1,2,2), (3,2,10,3);
 -- query sums
-SELECT g, sum(v), avg(v), sum(fixed) AS fixed FROM reading GROUP BY g
+SELECT g, sum(v), avg(v), stddev(v), var_pop(v), sum(fixed * 1.5 + id) AS scaled, sum(fixed) AS fixed FROM reading GROUP BY g
 -- query sum_of_sums
 SELECT sum(total) FROM (SELECT sum(v) AS total FROM reading GROUP BY g) s
 -- step
