@@ -105,6 +105,7 @@ on_transaction(XactEvent event, void *arg)
 	else
 	{
 		staging_end_transaction();
+		stream_end_transaction();
 		invalidated = NIL;
 	}
 }

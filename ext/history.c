@@ -1,10 +1,11 @@
 #include "postgres.h"
 
-#include "access/relscan.h"
+#include "access/table.h"
 #include "catalog/pg_type.h"
 #include "commands/sequence.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -39,18 +40,20 @@ waits_ms(const HistoryEntry *entry)
 static void
 trim(Oid relid)
 {
-	CatalogScan scan;
-	int			seen = 0;
-	int			deleted_run = 0;
+	Relation	table = table_open(catalog_relid("history"), RowExclusiveLock);
+	Relation	index = index_open(catalog_relid("history_pkey"), AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple	row;
 
-	catalog_begin(&scan, "history", "history_pkey", relid, GetActiveSnapshot(), RowExclusiveLock);
-	while (deleted_run < KEPT_REFRESHES && index_getnext_tid(scan.scan->iscan, BackwardScanDirection) != NULL)
-	{
-		deleted_run = index_fetch_heap(scan.scan->iscan, scan.scan->slot) ? 0 : deleted_run + 1;
-		if (deleted_run == 0 && ++seen > KEPT_REFRESHES)
-			catalog_try_delete(scan.table, &scan.scan->slot->tts_tid, GetActiveSnapshot());
-	}
-	catalog_end(&scan);
+	ScanKeyInit(&key, RELID + 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan_ordered(table, index, GetActiveSnapshot(), 1, &key);
+	for (int newer = 0; (row = systable_getnext_ordered(scan, BackwardScanDirection)) != NULL; newer++)
+		if (newer >= KEPT_REFRESHES)
+			catalog_try_delete(table, &row->t_self, GetActiveSnapshot());
+	systable_endscan_ordered(scan);
+	index_close(index, NoLock);
+	table_close(table, NoLock);
 }
 
 int64

@@ -84,8 +84,8 @@ pgt_shared_memory_epoch(PG_FUNCTION_ARGS)
 }
 
 /*
- * The statement trigger on every stream table. A refresh writes row by row and
- * fires no statement trigger, so any write that gets here is a user's.
+ * The statement trigger on every stream table. A refresh fires no BEFORE
+ * statement trigger, so any write that gets here is a user's.
  */
 PG_FUNCTION_INFO_V1(pgt_guard);
 Datum

@@ -26,6 +26,36 @@ static bool missed_all;
 static Oid	missed[64];
 static int	missed_count;
 
+static bool any_expired;
+
+static void
+expire(Stream *stream)
+{
+	stream->valid = false;
+	any_expired = true;
+}
+
+void
+stream_end_transaction(void)
+{
+	HASH_SEQ_STATUS all;
+	Stream	   *stream;
+
+	reading = false;
+	if (!any_expired)
+		return;
+	any_expired = false;
+	hash_seq_init(&all, streams);
+	while ((stream = hash_seq_search(&all)) != NULL)
+	{
+		if (stream->valid)
+			continue;
+		if (stream->memory != NULL)
+			MemoryContextDelete(stream->memory);
+		hash_search(streams, &stream->relid, HASH_REMOVE, NULL);
+	}
+}
+
 static bool
 concerns(const Stream *stream, Oid relid)
 {
@@ -45,7 +75,7 @@ relation_changed(Datum arg, Oid relid)
 	hash_seq_init(&all, streams);
 	while ((stream = hash_seq_search(&all)) != NULL)
 		if (stream->valid && concerns(stream, relid))
-			stream->valid = false;
+			expire(stream);
 }
 
 static void
@@ -64,7 +94,7 @@ type_changed(Datum arg, int cache, uint32 hash)
 	hash_seq_init(&all, streams);
 	while ((stream = hash_seq_search(&all)) != NULL)
 		if (stream->valid && (hash == 0 || list_member_int(stream->type_hashes, (int) hash)))
-			stream->valid = false;
+			expire(stream);
 }
 
 void

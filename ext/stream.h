@@ -41,6 +41,7 @@ typedef struct Stream
 extern uint64 streams_prepared;
 
 extern void stream_init(void);
+extern void stream_end_transaction(void);
 extern bool stream_exists(Oid relid);
 
 /*

@@ -38,6 +38,9 @@ struct Writer
 	int			batch_size;
 	int			in_batch;
 	WriteCounts *counts;
+	bool		inserted;
+	bool		updated;
+	bool		deleted;
 };
 
 static void
@@ -66,6 +69,19 @@ map_columns(Writer *writer)
 		writer->key = writer->spec->key;
 }
 
+/* For triggers on UPDATE OF a column. Without any, it is better to tell the indexes that none changes. */
+static Bitmapset *
+updated_columns(Writer *writer)
+{
+	TriggerDesc *triggers = writer->table->trigdesc;
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+		if (triggers->triggers[i].tgnattr > 0)
+			return bms_add_range(NULL, 1 - FirstLowInvalidHeapAttributeNumber,
+								 RelationGetNumberOfAttributes(writer->table) - FirstLowInvalidHeapAttributeNumber);
+	return NULL;
+}
+
 static void
 begin_executor(Writer *writer)
 {
@@ -78,7 +94,9 @@ begin_executor(Writer *writer)
 	entry->relkind = RELKIND_RELATION;
 	entry->rellockmode = RowExclusiveLock;
 #if PG_VERSION_NUM >= 160000
-	addRTEPermissionInfo(&permissions, entry);
+	addRTEPermissionInfo(&permissions, entry)->updatedCols = updated_columns(writer);
+#else
+	entry->updatedCols = updated_columns(writer);
 #endif
 	compat_init_range_table(estate, list_make1(entry), permissions);
 	estate->es_snapshot = GetActiveSnapshot();
@@ -125,6 +143,12 @@ writer_close(Writer *writer)
 	if (writer->load != NULL)
 		FreeBulkInsertState(writer->load);
 	writer->counts->batches += writer->in_batch > 0;
+	if (writer->deleted)
+		ExecASDeleteTriggers(writer->estate, writer->result, NULL);
+	if (writer->updated)
+		ExecASUpdateTriggers(writer->estate, writer->result, NULL);
+	if (writer->inserted)
+		ExecASInsertTriggers(writer->estate, writer->result, NULL);
 	AfterTriggerEndQuery(writer->estate);
 	EvalPlanQualEnd(&writer->epq);
 	ExecResetTupleTable(writer->estate->es_tupleTable, false);
@@ -245,7 +269,7 @@ writer_begin_load(Writer *writer)
 	TriggerDesc *triggers = writer->table->trigdesc;
 
 	if (writer->table->rd_createSubid != InvalidSubTransactionId && writer->table->rd_att->constr == NULL &&
-		(triggers == NULL || !(triggers->trig_insert_before_row || triggers->trig_insert_after_row)))
+		(triggers == NULL || !(triggers->trig_insert_after_statement || triggers->trig_insert_after_row)))
 		writer->load = GetBulkInsertState();
 }
 
@@ -262,6 +286,7 @@ writer_insert(void *arg, Datum *values, bool *nulls, int64 copies)
 			table_tuple_insert(writer->table, row, writer->estate->es_output_cid, TABLE_INSERT_SKIP_FSM, writer->load);
 		else
 			ExecSimpleRelationInsert(writer->result, writer->estate, row);
+		writer->inserted = true;
 		count_row(writer);
 	}
 }
@@ -303,6 +328,7 @@ writer_update(Writer *writer, const NetRow *to)
 {
 	ExecSimpleRelationUpdate(writer->result, writer->estate, &writer->epq, writer->found,
 							 as_table_row(writer, to->values, to->nulls));
+	writer->updated = true;
 	count_row(writer);
 }
 
@@ -310,5 +336,6 @@ void
 writer_delete(Writer *writer)
 {
 	ExecSimpleRelationDelete(writer->result, writer->estate, &writer->epq, writer->found);
+	writer->deleted = true;
 	count_row(writer);
 }

@@ -1,7 +1,8 @@
 /*
  * Row-level writes to a stream table or a side table, under the active
- * snapshot. As in logical replication, indexes, constraints and row triggers
- * apply, and statement triggers and row policies do not.
+ * snapshot. Indexes, constraints, row triggers and AFTER statement triggers
+ * apply. Rules, row policies and BEFORE statement triggers, such as the guard,
+ * do not.
  */
 #ifndef PGT_WRITER_H
 #define PGT_WRITER_H

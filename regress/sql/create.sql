@@ -25,6 +25,7 @@ SELECT * FROM totals ORDER BY kind;
 -- A row whose key stays is updated, and a column that the query does not read is not captured.
 CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE '% % to %', tg_op, old, new; RETURN NULL; END $$;
 CREATE TRIGGER announce AFTER INSERT OR UPDATE OR DELETE ON totals FOR EACH ROW EXECUTE FUNCTION announce();
+CREATE TRIGGER announce_sum AFTER UPDATE OF sum ON totals FOR EACH STATEMENT EXECUTE FUNCTION announce();
 UPDATE item SET price = 11 WHERE id = 1;
 SELECT pgtrickle.refresh_stream_table('totals');
 UPDATE item SET added = added + '0 s', id = id + 10, price = price;
@@ -33,6 +34,7 @@ SELECT pgtrickle.refresh_stream_table('totals');
 SELECT pgtrickle.refresh_stream_table('totals', 'full');
 SELECT * FROM pgtrickle.verify('totals');
 SELECT refresh_mode, reason, changed_rows FROM pgtrickle.pgt_refresh_history ORDER BY started_at;
+DROP TRIGGER announce_sum ON totals;
 DROP FUNCTION announce CASCADE;
 
 -- A user's unique index sees no passing duplicate.
