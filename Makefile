@@ -23,7 +23,7 @@ SOAK_TIME ?= 10m
 # Test packages run side by side, and each stages the build: hence the lock.
 all install uninstall:
 	@pgxs/deps --check
-	+@mkdir -p $(BUILD)/ext && flock build/lock $(PGXS_MAKE) $@
+	+@mkdir -p $(addprefix $(BUILD)/,$(wildcard ext/*/)) && flock build/lock $(PGXS_MAKE) $@
 
 installcheck: deps
 	+@mkdir -p $(BUILD) && $(PGXS_MAKE) $@

@@ -49,7 +49,7 @@ func find(pattern, text string) (found []string) {
 }
 
 func settings(t *testing.T) []string {
-	return find(`(?i)define\w+\("pg_trickle\.(\w+)"`, read(t, "ext/*.c"))
+	return find(`(?i)define\w+\("pg_trickle\.(\w+)"`, read(t, "ext/*/*.c"))
 }
 
 func api(t *testing.T) []string {
@@ -132,7 +132,7 @@ func TestReasonCodes(t *testing.T) {
 
 	// A code is any quoted constant with an underscore, but for these.
 	others := []string{"NO_CHANGES", "MODULE_PATHNAME"}
-	executor := find(`["']([A-Z]+(?:_[A-Z]+)+)["']`, read(t, "ext/*.c", "sql/[0-49]*.sql"))
+	executor := find(`["']([A-Z]+(?:_[A-Z]+)+)["']`, read(t, "ext/*/*.c", "sql/[0-49]*.sql"))
 	executor = slices.DeleteFunc(executor, func(code string) bool { return slices.Contains(others, code) })
 	inCode := append(executor, find(`Reason = "(\w+)"`, read(t, "costmodel/reason.go"))...)
 	assert.Subset(t, reasonCodes, inCode)

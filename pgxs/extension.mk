@@ -3,7 +3,7 @@
 
 MODULE_big = pg_trickle
 EXTENSION = pg_trickle
-OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/ext/*.c)))
+OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/ext/*.c $(VPATH)/ext/*/*.c)))
 DATA_built = pg_trickle--$(EXTENSION_VERSION).sql
 SQL_PARTS = $(sort $(wildcard $(VPATH)/sql/*.sql))
 
@@ -24,7 +24,7 @@ override CFLAGS = -O2 -g -fPIC -fno-strict-aliasing -fwrapv -fexcess-precision=s
 	-Wall -Werror -Wmissing-prototypes -Wpointer-arith -Wdeclaration-after-statement -Wvla \
 	-Wimplicit-fallthrough=3 -Wformat-security $(COPT)
 override with_llvm = no
-PG_CPPFLAGS = -idirafter $(VPATH)/pgxs/include
+PG_CPPFLAGS = $(addprefix -iquote ,$(wildcard $(VPATH)/ext/*/)) -idirafter $(VPATH)/pgxs/include
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)

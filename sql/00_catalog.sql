@@ -10,7 +10,7 @@ CREATE SCHEMA pgtrickle_internal;
 
 -- No table here is dumped. A stream table's definition is its view and the
 -- arguments of its guard trigger, and all of this is rebuilt from those.
--- ext/catalog.h knows the columns by position.
+-- ext/common/catalog.h knows the columns by position.
 
 -- A stream table's options, copied from its guard trigger.
 CREATE TABLE pgtrickle_internal.stream (
@@ -84,7 +84,7 @@ CREATE TABLE pgtrickle_internal.change (
     growth       integer NOT NULL,         -- inserts less deletes
     committed_at timestamptz,              -- on the transaction's last row for this source
     origins      bytea,                    -- from a refresh: the times of the commits behind it
-    data         bytea NOT NULL,           -- see ext/chunk.h
+    data         bytea NOT NULL,           -- see ext/capture/chunk.h
     PRIMARY KEY (source, xid, seq)
 ) WITH (toast_tuple_target = 8160,
         autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 1000,
@@ -125,5 +125,5 @@ CREATE TABLE pgtrickle_internal.history (
     PRIMARY KEY (relid, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 
--- Who called an API function. See ext/privileged.c.
+-- Who called an API function. See ext/common/privileged.c.
 CREATE TYPE pgtrickle_internal.caller AS (role oid, search_path text);

@@ -10,7 +10,7 @@ RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_ask';
 CREATE FUNCTION pgtrickle_internal.request_refresh(relid oid)
 RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_request_refresh';
 
--- A note from the worker. See ext/board.h.
+-- A note from the worker. See ext/worker/board.h.
 CREATE FUNCTION pgtrickle_internal.board_note(database oid, relid oid)
 RETURNS jsonb LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_board_note';
 

@@ -12,13 +12,13 @@ import (
 	"github.com/pg-trickle/pg_trickle/worker/oneshot"
 )
 
-// version must be the library's: PGT_VERSION in ext/spawn.h.
+// version must be the library's: PGT_VERSION in ext/worker/spawn.h.
 var version = "0.1.0"
 
 const (
 	exitFailure      = 1
 	exitUsage        = 2
-	exitWrongVersion = 3 // ext/spawn.h knows this one
+	exitWrongVersion = 3 // ext/worker/spawn.h knows this one
 )
 
 // questions are the commands that answer one request from a backend.

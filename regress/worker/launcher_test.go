@@ -109,7 +109,7 @@ func TestVersionsAgree(t *testing.T) {
 		return regexp.MustCompile(pattern).FindStringSubmatch(string(text))[1]
 	}
 	release := version("pg_trickle.control", `default_version = '(.*)'`)
-	require.Equal(t, release, version("ext/spawn.h", `define PGT_VERSION "(.*)"`))
+	require.Equal(t, release, version("ext/worker/spawn.h", `define PGT_VERSION "(.*)"`))
 	require.Equal(t, release, version("worker/main.go", `version = "(.*)"`))
 }
 

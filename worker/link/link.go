@@ -1,4 +1,4 @@
-// Package link is the worker's side of its conversation with the launcher (ext/relay.c).
+// Package link is the worker's side of its conversation with the launcher (ext/worker/relay.c).
 //
 // The launcher sends a Message in JSON on each line. The worker sends lines of
 // fields that tabs separate:

@@ -71,7 +71,7 @@ func Label(text string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-// HintKind is the enum of that name in ext/hints.h.
+// HintKind is the enum of that name in ext/worker/hints.h.
 type HintKind int
 
 // The kinds of hint.

@@ -1,4 +1,4 @@
-// Package oneshot is the child's side of pgtrickle_internal.ask (ext/ask.c).
+// Package oneshot is the child's side of pgtrickle_internal.ask (ext/worker/ask.c).
 //
 // Every message is one line of JSON. The backend sends a request. The child may
 // send {"call": …} any number of times, and gets a line back for each. It ends
