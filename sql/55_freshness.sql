@@ -83,6 +83,8 @@ DECLARE
 BEGIN
     IF abs((decision ->> 'target_ns')::float8 / 1e6 - target_ms) < 0.001 THEN
         RETURN (decision ->> 'infeasible')::boolean;
+    ELSIF (decision ->> 'infeasible')::boolean THEN    -- for a consumer's tighter target
+        RETURN coalesce((pgtrickle_internal.recent_cost(s.relid, 3)).min_ms > target_ms, false);
     END IF;
     RETURN EXISTS (
         SELECT FROM pgtrickle_internal.plan p JOIN pgtrickle_internal.progress g USING (relid)

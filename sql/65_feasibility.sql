@@ -19,6 +19,14 @@ LANGUAGE sql STABLE AS $$
           ORDER BY h.id DESC LIMIT refreshes) latest
 $$;
 
+-- What a differential refresh may cost before any is measured. With the indexes
+-- that it wants, next to nothing. Without them it scans a source, and a scan is
+-- rarely under a tenth of a FULL refresh.
+CREATE FUNCTION pgtrickle_internal.unmeasured_cost_ms(plan jsonb, full_ms float8) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN cardinality(pgtrickle_internal.suggested_indexes(plan)) > 0 THEN full_ms / 10 ELSE 0 END
+$$;
+
 -- The join to which the planner gives the most cost, its scans included, as in
 -- "orders -> line_items join". NULL if there is none, or the query cannot be planned now.
 CREATE FUNCTION pgtrickle_internal.dominant_join(relid oid) RETURNS text
@@ -82,8 +90,9 @@ CREATE FUNCTION pgtrickle_internal.least_target(cost_ms float8) RETURNS text LAN
 $$;
 
 -- The words for a target that is too tight: the same in the warning, in
--- health_check() and in the server log.
-CREATE FUNCTION pgtrickle_internal.infeasibility(relid oid, OUT message text, OUT detail text, OUT hint text)
+-- health_check() and in the server log. There are none for a table that is only
+-- too slow for a consumer's target.
+CREATE FUNCTION pgtrickle_internal.infeasibility(relid oid) RETURNS TABLE (message text, detail text, hint text)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('target_freshness %L is not achievable for this query',
                   pgtrickle_internal.spaced(pgtrickle_internal.format_target(s))),
@@ -91,8 +100,9 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
                   ' (dominated by ' || pgtrickle_internal.dominant_cost(s.relid) || ')'),
            format('Use target_freshness >= %L, or narrow the defining query.', pgtrickle_internal.least_target(cost_ms))
     FROM pgtrickle_internal.stream s JOIN pgtrickle_internal.progress g USING (relid),
-         coalesce((pgtrickle_internal.recent_cost(s.relid, 3)).min_ms, g.last_full_ms) cost_ms
-    WHERE s.relid = infeasibility.relid
+         pgtrickle_internal.ms(s.target) target_ms, pgtrickle_internal.recent_cost(s.relid, 3) c,
+         coalesce(CASE WHEN c.min_ms > target_ms THEN c.min_ms ELSE c.max_ms END, g.last_full_ms) cost_ms
+    WHERE s.relid = infeasibility.relid AND cost_ms > target_ms
 $$;
 
 -- What to do about a worker that the server does not let in.
@@ -108,11 +118,16 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     target interval := (SELECT s.target FROM pgtrickle_internal.stream s WHERE s.relid = warn_about.relid AND NOT s.paused);
     connect_error text := nullif((pgtrickle_internal.worker_state()).connect_error, '');
+    measured_ms float8 := (pgtrickle_internal.recent_cost(relid, 3)).min_ms;
     words record;
 BEGIN
-    IF (pgtrickle_internal.recent_cost(relid, 3)).min_ms > pgtrickle_internal.ms(target) THEN
-        words := pgtrickle_internal.infeasibility(relid);
-        RAISE WARNING USING MESSAGE = words.message, DETAIL = words.detail, HINT = words.hint;
+    IF pgtrickle_internal.ms(target) < coalesce(measured_ms, (
+        SELECT pgtrickle_internal.unmeasured_cost_ms(p.plan, g.last_full_ms)
+        FROM pgtrickle_internal.plan p JOIN pgtrickle_internal.progress g USING (relid) WHERE p.relid = warn_about.relid))
+    THEN
+        SELECT * INTO words FROM pgtrickle_internal.infeasibility(relid);
+        RAISE WARNING USING MESSAGE = words.message, DETAIL = words.detail, HINT = concat(words.hint,
+            CASE WHEN measured_ms IS NULL THEN ' The indexes that pgtrickle.explain() suggests may be enough.' END);
     END IF;
     IF target IS NOT NULL AND connect_error IS NOT NULL THEN
         RAISE WARNING 'the pg_trickle worker cannot connect to this database, so nothing is refreshed on schedule'

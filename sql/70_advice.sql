@@ -16,7 +16,8 @@ BEGIN
     suggested_indexes := coalesce(pgtrickle_internal.suggested_indexes(found.plan), '{}');
     feasible := CASE goal.kind
         WHEN 'manual' THEN true
-        WHEN 'interval' THEN incremental OR est_full_ms <= pgtrickle_internal.ms(goal.target)
+        WHEN 'interval' THEN pgtrickle_internal.ms(goal.target) >=
+            CASE WHEN incremental THEN pgtrickle_internal.unmeasured_cost_ms(found.plan, est_full_ms) ELSE est_full_ms END
         ELSE NOT found.on_clock AND NOT EXISTS (
             SELECT FROM pgtrickle_internal.stream s
             WHERE s.relid = ANY ((found.inspection).relations) AND s.target_kind = 'interval') END;

@@ -1,6 +1,7 @@
 package reporting
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +30,9 @@ func assertInReference(t *testing.T, names []string) {
 	reference, err := os.ReadFile(filepath.Join(harness.Checkout(), "docs", "REFERENCE.md"))
 	require.NoError(t, err)
 	for _, name := range names {
-		assert.True(t, strings.Contains(string(reference), "`"+name+"`"), "the reference lacks %s", name)
+		if !bytes.Contains(reference, []byte("`"+name+"`")) {
+			t.Errorf("the reference lacks %s", name)
+		}
 	}
 }
 

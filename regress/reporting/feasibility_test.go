@@ -29,8 +29,20 @@ func TestATargetBelowTheCostWarns(t *testing.T) {
 	db.Exec(`SELECT pgtrickle.alter_stream_table('st', target_freshness => '30 ms')`)
 	assert.Len(t, warnings(db), 1)
 
-	create(db, "incremental", query, "20 ms")
-	assert.Empty(t, warnings(db), "its fill says nothing of its refreshes")
+}
+
+func TestASlowFillWarnsOnlyWhereAnIndexIsMissing(t *testing.T) {
+	db := newShop(t)
+	addSlow(db)
+	const query = `SELECT o.id, slow(l.quantity * 40) FROM orders o JOIN line_items l ON l.order_id = o.id WHERE o.id = 1`
+	create(db, "unindexed", query, "10 ms")
+	raised := warnings(db)
+	require.Len(t, raised, 1)
+	assert.Contains(t, raised[0].Hint, "indexes")
+
+	db.Exec(`CREATE INDEX ON line_items (order_id)`)
+	create(db, "indexed", query, "10 ms")
+	assert.Empty(t, warnings(db))
 }
 
 func TestAnOutgrownTargetIsFlaggedOnceAndClears(t *testing.T) {
