@@ -273,6 +273,10 @@ execute_delta(Execution *execution, const Pending *pending, const Frontier *fron
 	RefreshPlan *plan = execution->stream->plan;
 	Run			run = begin_run(execution);
 
+	/* Past these limits the planner joins some tables whole, before it meets the changes. */
+	setting_force("from_collapse_limit", "100");
+	setting_force("join_collapse_limit", "100");
+
 	report_phase(&run, "reading changes");
 	push_snapshot_with_own_writes(execution->snapshot);
 	for (int store = 0; store < list_length(plan->stores); store++)
