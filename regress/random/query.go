@@ -2,7 +2,6 @@ package random
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,7 @@ func (g *generator) query(kinds []kind, s scope, depth int) string {
 		case choice == 8 && allExact(kinds):
 			return "SELECT DISTINCT" + strings.TrimPrefix(g.selection(kinds, s, depth), "SELECT")
 		case choice == 9 && allExact(kinds):
-			return g.distinctOn(kinds, s, depth)
+			return "SELECT DISTINCT ON (1)" + strings.TrimPrefix(g.selection(kinds, s, depth), "SELECT") + g.orderByAll(kinds)
 		case choice == 10 && allExact(kinds):
 			return g.selection(kinds, s, depth) + g.limit(kinds)
 		case choice >= 11 && choice <= 13 && nests:
@@ -51,16 +50,6 @@ func (g *generator) selection(kinds []kind, s scope, depth int) string {
 		targets = append(targets, target+" AS "+c.sql)
 	}
 	return "SELECT " + list(targets) + clauses
-}
-
-var returnsSet = regexp.MustCompile(`(SELECT|AS c\d,) unnest\(`)
-
-func (g *generator) distinctOn(kinds []kind, s scope, depth int) string {
-	selection := g.selection(kinds, s, depth)
-	if returnsSet.MatchString(selection) { // not incremental under DISTINCT ON
-		return selection
-	}
-	return "SELECT DISTINCT ON (1)" + strings.TrimPrefix(selection, "SELECT") + g.orderByAll(kinds)
 }
 
 func (g *generator) orderByAll(kinds []kind) string {
