@@ -141,3 +141,18 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		require.Equal(t, "22023", db.Fails("ALTER SYSTEM SET pg_trickle."+setting).Code, setting)
 	}
 }
+
+// pg_upgrade starts both clusters this way.
+func TestNoLauncherInBinaryUpgradeMode(t *testing.T) {
+	t.Parallel()
+	cluster := harness.Init(t)
+	server := cluster.Command("postgres", "-D", cluster.DataDir(), "-b")
+	require.NoError(t, server.Start())
+	defer func() {
+		signal(t, server.Process.Pid, syscall.SIGINT)
+		require.NoError(t, server.Wait())
+	}()
+	harness.WaitFor(t, "the server to start", func() bool { return cluster.Command("pg_isready").Run() == nil })
+	db := cluster.Connect(t, "postgres", "postgres")
+	require.Equal(t, "0", db.Text("SELECT count(*) FROM pg_stat_activity WHERE backend_type LIKE 'pg_trickle%'"))
+}

@@ -49,7 +49,7 @@ type step struct {
 	done    bool
 }
 
-func (s *Scheduler) start(w want, now time.Time) {
+func (s *Scheduler) start(w *want, now time.Time) {
 	j := &job{Running: controller.Running{Started: now, Decision: w.decision()}, db: w.table.db}
 	for _, t := range w.tables() {
 		st := &step{
@@ -91,6 +91,7 @@ func (s *Scheduler) work(j *job) {
 		s.fail(j, err)
 	}
 	s.do(func(time.Time) {
+		s.replan = true
 		s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
 		if s.serving(j.db) {
 			s.noteConnection(j.db, err)

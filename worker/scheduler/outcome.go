@@ -34,6 +34,7 @@ func (s *Scheduler) succeed(st *step, now time.Time) bool {
 	t.shown = latest(t.shown, st.Snapshot)
 	t.written, t.taken, t.forced = t.written.since(t.shown), backlog{}, ""
 	t.loop.Recover()
+	s.replan = s.replan || len(st.together) > 0 // its job goes on without it
 	t.db.sweepSoon(now)
 	s.release(st, now)
 	if t.owed.IsZero() || t.owed.After(t.requested) {

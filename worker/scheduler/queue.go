@@ -30,15 +30,16 @@ func (s *Scheduler) dispatch(now time.Time) time.Time {
 		return time.Time{}
 	}
 	wants, wake := s.wants(now)
-	atRisk := 0
+	atRisk, running := 0, s.running()
 	for _, w := range runnable(wants, now) {
 		if w.urgency.AtRisk(now) {
 			atRisk++
 		}
 		switch {
-		case slices.ContainsFunc(w.tables(), func(t *table) bool { return t.running }):
-		case s.pool.Admit(now, w.decision(), s.running()):
+		case w.table.running || w.table.Diamond && slices.ContainsFunc(w.tables(), func(t *table) bool { return t.running }):
+		case s.pool.Admit(now, w.decision(), running):
 			s.start(w, now)
+			running = s.running()
 		default:
 			s.queued++
 			wake = earliest(wake, now.Add(max(w.urgency.RetryAfter(), shortestNap)))
@@ -50,20 +51,21 @@ func (s *Scheduler) dispatch(now time.Time) time.Time {
 }
 
 // wants lists the tables that are due, most urgent first, and says when the next one will be.
-func (s *Scheduler) wants(now time.Time) (wants []want, next time.Time) {
+func (s *Scheduler) wants(now time.Time) (wants []*want, next time.Time) {
 	for _, db := range s.databases {
 		for _, t := range db.tables {
 			if t.running || t.owed.IsZero() && !t.unchecked && t.requested.IsZero() {
 				continue
 			}
-			if w, due := t.want(now); due.After(now) {
+			var due time.Time
+			if t.wanted, due = t.want(now); due.After(now) {
 				next = earliest(next, due)
 			} else if !due.IsZero() {
-				wants = append(wants, w)
+				wants = append(wants, &t.wanted)
 			}
 		}
 	}
-	slices.SortFunc(wants, func(a, b want) int { return controller.Compare(a.urgency, b.urgency) })
+	slices.SortFunc(wants, func(a, b *want) int { return controller.Compare(a.urgency, b.urgency) })
 	return wants, next
 }
 
@@ -96,20 +98,22 @@ func (t *table) want(now time.Time) (want, time.Time) {
 }
 
 // runnable replaces each want whose upstreams must go first by wants for those.
-func runnable(wants []want, now time.Time) []want {
-	var queue []want
-	seen := make(map[*table]bool, len(wants))
-	var add func(want)
-	add = func(w want) {
+func runnable(wants []*want, now time.Time) []*want {
+	queue := make([]*want, 0, len(wants))
+	seen := map[*table]bool{} // a table comes up more than once only if it has consumers
+	var add func(*want)
+	add = func(w *want) {
 		if seen[w.table] {
 			return
 		}
-		seen[w.table] = true
+		if len(w.table.downstream) > 0 {
+			seen[w.table] = true
+		}
 		first := w.blockers()
 		for _, u := range first {
-			pulled := w
+			pulled := *w
 			pulled.table, pulled.pulled = u, true
-			add(pulled)
+			add(&pulled)
 		}
 		if len(first) == 0 && !w.table.retryAt.After(now) {
 			queue = append(queue, w)
@@ -123,7 +127,7 @@ func runnable(wants []want, now time.Time) []want {
 
 // blockers lists the upstreams that still owe what a want needs. A diamond's
 // job refreshes its upstreams itself.
-func (w want) blockers() []*table {
+func (w *want) blockers() []*table {
 	if w.checkOnly || w.table.Diamond {
 		return nil
 	}
@@ -137,7 +141,7 @@ func (w want) blockers() []*table {
 }
 
 // tables lists those that the want's job works on, in order.
-func (w want) tables() []*table {
+func (w *want) tables() []*table {
 	if w.table.Diamond && !w.checkOnly {
 		return w.table.lineage()
 	}
@@ -145,7 +149,7 @@ func (w want) tables() []*table {
 }
 
 // decision is the want as the pool sees it: the table's own cost, at its urgency.
-func (w want) decision() controller.Decision {
+func (w *want) decision() controller.Decision {
 	d := w.urgency
 	if !w.checkOnly {
 		d.Cost = w.table.decision.Cost

@@ -42,6 +42,7 @@ type Scheduler struct {
 	pace      time.Duration
 	lastTick  time.Time
 
+	replan  bool // something may be able to start: looking costs a pass over all tables
 	pool    controller.Pool
 	jobs    []*job
 	queued  int
@@ -74,8 +75,14 @@ func (s *Scheduler) Run(ctx context.Context) {
 			event()
 		case <-ticker.C:
 			s.tick(wallClock())
+			s.replan = true
 		case <-alarm.C:
+			s.replan = true
 		}
+		if !s.replan {
+			continue
+		}
+		s.replan = false
 		now := wallClock()
 		wake := now.Add(time.Hour)
 		for _, db := range s.databases {
@@ -111,6 +118,7 @@ func (s *Scheduler) do(f func(now time.Time)) {
 // Handle acts on a message from the launcher.
 func (s *Scheduler) Handle(m link.Message) {
 	s.do(func(now time.Time) {
+		s.replan = true
 		switch {
 		case m.Settings != nil:
 			s.settings = *m.Settings

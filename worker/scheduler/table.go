@@ -56,6 +56,7 @@ type table struct {
 	decision    controller.Decision
 	decidedRows int64
 
+	wanted    want // scratch space for dispatch, which would otherwise allocate for every table
 	unchecked bool // its plan, history and pending changes need a look
 	running   bool
 	affinity  uint32 // the backend that has its plans cached

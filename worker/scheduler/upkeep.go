@@ -104,7 +104,7 @@ func (s *Scheduler) finishUpkeep(db *database, err error, now time.Time) {
 	if !s.serving(db) {
 		return
 	}
-	db.busy = false
+	db.busy, s.replan = false, true
 	s.noteConnection(db, err)
 	if !db.hasStreams {
 		db.sessions.CloseIdle()
