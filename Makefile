@@ -15,10 +15,12 @@ PGXS_MAKE = $(MAKE) --no-print-directory -C $(BUILD) -f $(CURDIR)/pgxs/extension
 FUZZ_CASES ?= 12000
 FUZZ_SEED ?= 0
 FUZZ_TIME ?= 5m
+CHAOS_KILLS ?= 200
+CHAOS_SEED ?= 0
 SOAK_TIME ?= 10m
 
 .PHONY: all install uninstall installcheck clean deps package
-.PHONY: test test-regress test-go lint fuzz demo psql bench soak
+.PHONY: test test-regress test-go lint fuzz chaos demo psql bench soak
 
 # Test packages run side by side, and each stages the build: hence the lock.
 all install uninstall:
@@ -55,6 +57,9 @@ fuzz: deps
 	go test -count=1 -timeout 0 -v ./regress/random \
 		-rapid.checks=$(FUZZ_CASES) -rapid.seed=$(FUZZ_SEED) -rapid.shrinktime=3m
 	go test ./compiler -run '^$$' -fuzz . -fuzztime $(FUZZ_TIME)
+
+chaos: deps
+	go test -count=1 -timeout 0 -v ./regress/chaos -kills=$(CHAOS_KILLS) -seed=$(CHAOS_SEED)
 
 demo: deps
 	+@pgxs/cluster run bench/demo/run

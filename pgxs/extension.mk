@@ -5,6 +5,7 @@ MODULE_big = pg_trickle
 EXTENSION = pg_trickle
 OBJS = $(patsubst $(VPATH)/%.c,%.o,$(sort $(wildcard $(VPATH)/ext/*.c $(VPATH)/ext/*/*.c)))
 DATA_built = pg_trickle--$(EXTENSION_VERSION).sql
+DATA = $(patsubst $(VPATH)/%,%,$(wildcard $(VPATH)/sql/updates/*.sql))
 SQL_PARTS = $(sort $(wildcard $(VPATH)/sql/*.sql))
 
 # One binary serves every PostgreSQL version, so it sits above the build directories.

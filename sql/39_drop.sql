@@ -39,7 +39,13 @@ BEGIN
     FROM pg_event_trigger_dropped_objects() WHERE objsubid = 0 AND NOT is_temporary;
 
     PERFORM pgtrickle_internal.require_current_plans(relations) WHERE triggers OR relations IS NOT NULL;
-    PERFORM pgtrickle_internal.forget(relid) FROM pgtrickle_internal.stream WHERE relid = ANY (relations);
+    FOR s IN SELECT * FROM pgtrickle_internal.stream WHERE relid = ANY (relations) LOOP
+        PERFORM pgtrickle_internal.forget(s.relid);
+        -- pg_upgrade loses the dependency that takes the view along.
+        IF EXISTS (SELECT FROM pg_class WHERE oid = s.view_oid) THEN
+            EXECUTE format('DROP VIEW %s CASCADE', s.view_oid::regclass);
+        END IF;
+    END LOOP;
     IF triggers THEN
         PERFORM pgtrickle_internal.forget(relid)
         FROM (SELECT relid FROM pgtrickle_internal.stream

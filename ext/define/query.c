@@ -18,52 +18,63 @@
  */
 typedef struct Extent
 {
-	List	   *cte_names;
-	List	   *references;
+	List	   *ctes;			/* the names in scope */
+	int			sources;
 	int			depth;
 } Extent;
+
+static bool measure(Node *node, Extent *extent);
+
+static void
+count_reference(RangeVar *name, Extent *extent)
+{
+	CHECK_FOR_INTERRUPTS();
+	if ((name->schemaname != NULL || !list_member(extent->ctes, makeString(name->relname))) &&
+		++extent->sources > MAX_SOURCE_REFERENCES)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("defining query has more than %d source references", MAX_SOURCE_REFERENCES),
+				 errhint("Split it into several stream tables.")));
+}
+
+/* A CTE sees those before it, or with RECURSIVE all of them. */
+static void
+enter_with(WithClause *with, Extent *extent)
+{
+	ListCell   *cell;
+
+	foreach(cell, with->ctes)
+	{
+		if (!with->recursive)
+			measure(lfirst(cell), extent);
+		extent->ctes = lappend(extent->ctes, makeString(lfirst_node(CommonTableExpr, cell)->ctename));
+	}
+	if (with->recursive)
+		measure((Node *) with->ctes, extent);
+}
 
 static bool
 measure(Node *node, Extent *extent)
 {
-	bool		nests = node != NULL && (IsA(node, RangeSubselect) || IsA(node, SubLink) || IsA(node, CommonTableExpr));
+	int			outer_ctes = list_length(extent->ctes);
+	bool		nests;
 
-	if (node == NULL)
+	if (node == NULL || IsA(node, WithClause))
 		return false;
-	if (IsA(node, CommonTableExpr))
-		extent->cte_names = lappend(extent->cte_names, makeString(((CommonTableExpr *) node)->ctename));
-	if (IsA(node, RangeVar))
-		extent->references = lappend(extent->references, node);
+	nests = IsA(node, RangeSubselect) || IsA(node, SubLink) || IsA(node, CommonTableExpr);
 	if (nests && ++extent->depth > MAX_NESTING)
 		ereport(ERROR,
 				(errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
 				 errmsg("defining query is nested more than %d levels deep", MAX_NESTING),
 				 errhint("Split it into several stream tables.")));
+	if (IsA(node, RangeVar))
+		count_reference((RangeVar *) node, extent);
+	if (IsA(node, SelectStmt) && ((SelectStmt *) node)->withClause != NULL)
+		enter_with(((SelectStmt *) node)->withClause, extent);
 	raw_expression_tree_walker(node, measure, extent);
+	extent->ctes = list_truncate(extent->ctes, outer_ctes);
 	extent->depth -= nests;
 	return false;
-}
-
-static void
-check_extent(Node *statement)
-{
-	Extent		extent = {0};
-	int			sources = 0;
-	ListCell   *cell;
-
-	measure(statement, &extent);
-	foreach(cell, extent.references)
-	{
-		RangeVar   *name = lfirst(cell);
-
-		CHECK_FOR_INTERRUPTS();
-		if ((name->schemaname != NULL || !list_member(extent.cte_names, makeString(name->relname))) &&
-			++sources > MAX_SOURCE_REFERENCES)
-			ereport(ERROR,
-					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					 errmsg("defining query has more than %d source references", MAX_SOURCE_REFERENCES),
-					 errhint("Split it into several stream tables.")));
-	}
 }
 
 /* Point errors at the defining query, not at the statement that passed it. */
@@ -114,7 +125,7 @@ defining_query_analyze(const char *sql)
 				 errdetail("It has %zu bytes.", strlen(sql))));
 	error_context_stack = &context;
 	statement = parse_one_select(sql);
-	check_extent(statement->stmt);
+	measure(statement->stmt, &(Extent) {0});
 	query = parse_analyze_fixedparams(statement, sql, NULL, 0, NULL);
 	error_context_stack = context.previous;
 

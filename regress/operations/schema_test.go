@@ -1,0 +1,189 @@
+package operations_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestHarmlessDDLCostsNoFullRefresh(t *testing.T) {
+	db := database(t, ordersTable, ordersRows, "CREATE SCHEMA elsewhere")
+	s := maintain(t, db, "totals", totals)
+	for _, ddl := range []string{
+		"ALTER TABLE orders ADD COLUMN extra int DEFAULT 3",
+		"ALTER TABLE orders DROP COLUMN note",
+		"CREATE INDEX ON orders (region); CREATE UNIQUE INDEX ON totals_commit (region)",
+		"VACUUM FULL",
+		"CLUSTER orders USING orders_pkey",
+		"REINDEX SCHEMA public",
+	} {
+		db.Exec(newOrder)
+		db.Exec(ddl)
+		s.requireDifferentialAfter(newOrder)
+	}
+
+	db.Exec(newOrder + `; ALTER TABLE orders RENAME amount TO "Net Amount"; ALTER TABLE orders RENAME TO sales;
+		ALTER TABLE sales SET SCHEMA elsewhere; ALTER SCHEMA elsewhere RENAME TO shop`)
+	s.query = `SELECT region, sum("Net Amount"), count(*) FROM shop.sales GROUP BY region`
+	s.requireDifferentialAfter(`UPDATE shop.sales SET "Net Amount" = 0 WHERE id < 9`)
+
+	for _, way := range targets {
+		db.Exec("ALTER TABLE totals" + way.suffix + " RENAME total TO revenue")
+		db.Exec("ALTER TABLE totals" + way.suffix + " RENAME TO sums" + way.suffix)
+		db.Exec("ALTER TABLE sums" + way.suffix + " SET SCHEMA shop")
+	}
+	s.name = "shop.sums"
+	s.requireDifferentialAfter("DELETE FROM shop.sales WHERE id < 5")
+	s.requireFull()
+}
+
+func TestSwappedNamesAreNotConfused(t *testing.T) {
+	db := database(t, ordersTable, ordersRows, "CREATE TABLE next (LIKE orders INCLUDING ALL)")
+	s := maintain(t, db, "totals", totals)
+	s.requireDifferentialAfter(newOrder)
+	db.Exec(`ALTER TABLE orders RENAME TO old; ALTER TABLE next RENAME TO orders;
+		ALTER TABLE old RENAME region TO x; ALTER TABLE old RENAME amount TO region; ALTER TABLE old RENAME x TO amount`)
+	s.query = "SELECT amount, sum(region), count(*) FROM old GROUP BY amount"
+	s.requireDifferentialAfter(newOrder + "; UPDATE old SET region = region + 1 WHERE id < 9")
+	s.requireFull()
+}
+
+func TestRenamedTypesFunctionsAndCollationsCostNoFullRefresh(t *testing.T) {
+	db := database(t, `CREATE COLLATION plain FROM "C"; CREATE TYPE mood AS ENUM ('low', 'high');
+		CREATE FUNCTION twice(int) RETURNS int IMMUTABLE RETURN 2 * $1;
+		CREATE TABLE says (id int PRIMARY KEY, word text COLLATE plain, mood mood);
+		INSERT INTO says VALUES (1, 'a', 'low'), (2, 'B', 'high'), (3, 'a', 'low')`)
+	s := maintain(t, db, "words", "SELECT mood, min(word), sum(twice(id)) FROM says GROUP BY mood")
+	s.requireDifferentialAfter("INSERT INTO says VALUES (4, 'Z', 'low')")
+	db.Exec("ALTER COLLATION plain RENAME TO bytewise")
+	s.requireDifferentialAfter("DELETE FROM says WHERE id = 4")
+	db.Exec("ALTER TYPE mood RENAME TO temper; ALTER FUNCTION twice RENAME TO doubled")
+	s.query = "SELECT mood, min(word), sum(doubled(id)) FROM says GROUP BY mood"
+	s.requireDifferentialAfter("UPDATE says SET word = 'C' WHERE id = 1")
+	s.requireFull()
+}
+
+func TestChangeOfMeaningCostsOneFullRefresh(t *testing.T) {
+	const rate = "CREATE OR REPLACE FUNCTION rate(x int) RETURNS int IMMUTABLE LANGUAGE sql AS "
+	const step = "CREATE OR REPLACE FUNCTION step(s int, x int) RETURNS int LANGUAGE sql AS "
+	for name, c := range map[string]struct{ setup, query, ddl, reason string }{
+		"view": {
+			"CREATE VIEW big AS SELECT * FROM orders WHERE amount > 5", "SELECT id, amount FROM big",
+			"CREATE OR REPLACE VIEW big AS SELECT * FROM orders WHERE amount < 50", "SCHEMA_CHANGED"},
+		"function": {rate + "'SELECT x * 2'", "SELECT id, rate(amount) FROM orders", rate + "'SELECT x * 3'", "SCHEMA_CHANGED"},
+		"function called from a string": {
+			rate + `'SELECT x * 2'; CREATE FUNCTION net(x int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN RATE(x) + 1; END'`,
+			"SELECT id, net(amount) FROM orders", rate + "'SELECT x * 3'", "SCHEMA_CHANGED"},
+		"function behind an operator in a parsed body": {
+			rate + `'SELECT x * 2'; CREATE OPERATOR !! (rightarg = int, function = rate);
+				CREATE FUNCTION net(x int) RETURNS int IMMUTABLE RETURN !! x`,
+			"SELECT id, net(amount) FROM orders", rate + "'SELECT x * 3'", "SCHEMA_CHANGED"},
+		"support function that is not marked immutable": {
+			step + "'SELECT s + x'; CREATE AGGREGATE tally(int) (sfunc = step, stype = int, initcond = 0)",
+			"SELECT region, tally(amount) FROM orders GROUP BY region", step + "'SELECT s + 2 * x'", "SCHEMA_CHANGED"},
+		"text search configuration": {
+			"CREATE TEXT SEARCH CONFIGURATION house (COPY = english); UPDATE orders SET note = 'running shoes'",
+			"SELECT id, to_tsvector('house', note) FROM orders",
+			"ALTER TEXT SEARCH CONFIGURATION house ALTER MAPPING FOR asciiword WITH simple", "SCHEMA_CHANGED"},
+		"enum label": {
+			"CREATE TYPE size AS ENUM ('s'); ALTER TABLE orders ADD size size DEFAULT 's'", "SELECT id, size::text FROM orders",
+			"ALTER TYPE size RENAME VALUE 's' TO 'small'", "SCHEMA_CHANGED"},
+		"column of a whole row": {"", "SELECT to_jsonb(o) FROM orders o", "ALTER TABLE orders ADD extra int DEFAULT 1", "SCHEMA_CHANGED"},
+		"rewrite":               {"", totals, "ALTER TABLE orders ALTER id TYPE bigint", "SOURCE_REWRITTEN"},
+		"truncate and insert":   {"", totals, "TRUNCATE orders; " + newOrder, "SOURCE_TRUNCATED"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := database(t, ordersTable, ordersRows, c.setup)
+			s := maintain(t, db, "st", c.query)
+			db.Exec(c.ddl)
+			db.WaitEqual("st_timed", c.query)
+			s.requireEqual()
+			s.requireDifferentialAfter(newOrder)
+			s.requireFull(c.reason)
+		})
+	}
+}
+
+func TestAggregateThatReadsATableIsNotIncremental(t *testing.T) {
+	db := database(t, ordersTable, `CREATE TABLE rates (rate int);
+		CREATE FUNCTION step(s int, x int) RETURNS int LANGUAGE sql AS 'SELECT s + x * (SELECT rate FROM rates)';
+		CREATE AGGREGATE tally(int) (sfunc = step, stype = int, initcond = 0)`)
+	require.Contains(t, db.Text("SELECT reason FROM pgtrickle.preview_stream_table('SELECT tally(amount) FROM orders')"), "step")
+}
+
+func TestOnCommitTableRefusesDDLThatWouldLeaveItStale(t *testing.T) {
+	db := database(t, ordersTable, ordersRows, "CREATE FUNCTION rate(x int) RETURNS int IMMUTABLE RETURN x;")
+	role := newRole(db)
+	db.Exec("GRANT SELECT, TRIGGER ON orders TO " + role + "; CREATE POLICY few ON orders USING (id < 9)")
+	const query, secure = "SELECT id, rate(amount) FROM orders", "ALTER TABLE orders ENABLE ROW LEVEL SECURITY"
+	owner := db.As(role)
+	owner.Exec("SELECT pgtrickle.create_stream_table('st', $1, 'on_commit')", query)
+	for _, ddl := range []string{secure, "ALTER FUNCTION rate VOLATILE"} {
+		err := db.Fails(ddl)
+		require.Equal(t, "0A000", err.Code)
+		require.Contains(t, err.Detail, "public.st")
+		db.Exec(newOrder)
+		db.RequireEqual("st", query)
+	}
+	db.Exec(secure + "; SELECT pgtrickle.alter_stream_table('st', '100 ms')")
+	owner.WaitEqual("st", query)
+}
+
+func TestBreakingDDLIsRefusedAndCascadeCleansUp(t *testing.T) {
+	for name, ddl := range map[string]string{"column": "ALTER TABLE orders DROP COLUMN amount", "table": "DROP TABLE orders"} {
+		t.Run(name, func(t *testing.T) {
+			db := database(t, ordersTable, ordersRows)
+			maintain(t, db, "totals", totals)
+			create(db, "top", "SELECT max(total) FROM totals_manual", "manual")
+			require.Equal(t, "0A000", db.Fails("ALTER TABLE orders ALTER amount TYPE bigint").Code)
+			require.Equal(t, "2BP01", db.Fails(ddl).Code)
+			db.Exec(newOrder + "; " + ddl + " CASCADE")
+			requireNothingLeft(t, db)
+			require.Empty(t, db.Rows("SELECT FROM pg_class WHERE relname ~ '^(totals_|top$)'"))
+		})
+	}
+}
+
+func TestDefiningViewKeepsItsName(t *testing.T) {
+	db := database(t, ordersTable)
+	create(db, "totals", totals, "manual")
+	view := db.Text("SELECT view_oid::regclass FROM pgtrickle_internal.stream")
+	require.Equal(t, "42809", db.Fails("ALTER VIEW "+view+" RENAME TO other").Code)
+	require.Equal(t, "42809", db.Fails("ALTER VIEW "+view+" SET SCHEMA public").Code)
+}
+
+func TestWriteAndDropInOneTransaction(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	maintain(t, db, "totals", totals)
+	db.Exec(newOrder + "; DROP TABLE totals_commit, totals_manual, totals_timed; " + newOrder)
+	requireNothingLeft(t, db)
+}
+
+// This is the recipe in docs/OPERATIONS.md.
+func TestWideningAColumnKeepsIndexesGrantsAndDependents(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	role := newRole(db)
+	s := maintain(t, db, "totals", totals)
+	for _, way := range targets {
+		table := "totals" + way.suffix
+		db.Exec("CREATE UNIQUE INDEX ON " + table + " (region); CREATE INDEX ON " + table + " (total); GRANT SELECT ON " + table + " TO " + role)
+		db.Exec("CREATE VIEW counts" + way.suffix + " AS SELECT region, n FROM " + table)
+	}
+	create(db, "busiest", "SELECT max(n) FROM totals_commit", "on_commit")
+
+	const each = "SELECT pgtrickle.alter_stream_table(name, query => $1) FROM unnest('{totals_manual,totals_commit,totals_timed}'::text[]) name"
+	db.Exec("BEGIN")
+	db.Exec("LOCK TABLE orders")
+	db.Exec(each, "SELECT NULL::int AS region, NULL::bigint AS total, NULL::bigint AS n WHERE false")
+	db.Exec("ALTER TABLE orders ALTER amount TYPE bigint")
+	db.Exec(each, totals)
+	db.Exec("COMMIT")
+
+	s.requireDifferentialAfter("INSERT INTO orders (region, amount) VALUES (1, 5000000000)")
+	db.RequireEqual("busiest", "SELECT max(n) FROM totals_commit")
+	for _, way := range targets {
+		require.Equal(t, "2", db.Text("SELECT count(*) FROM pg_indexes WHERE tablename = $1 AND indexname LIKE 'totals%'", "totals"+way.suffix))
+		require.Equal(t, "numeric", db.As(role).Text("SELECT DISTINCT pg_typeof(total) FROM totals"+way.suffix))
+		db.RequireEqual("counts"+way.suffix, "SELECT region, count(*) FROM orders GROUP BY region")
+	}
+}
