@@ -119,14 +119,14 @@ func (g *generator) alias(item string, columns []column) (string, []column) {
 }
 
 func (g *generator) named(s scope) (string, []column) {
-	g.reads--
 	r := pick(g, g.readable...)
-	if g.baseOnly {
+	if g.baseOnly || g.joined[r.name] > g.reads+1 {
 		r = pick(g, g.tables...).relation
 	}
 	if len(s.ctes) > 0 && !g.oneIn(3) {
 		r = pick(g, s.ctes...)
 	}
+	g.reads -= max(1, g.joined[r.name])
 	return g.alias(r.name, r.columns)
 }
 

@@ -15,6 +15,9 @@ import (
 	"github.com/pg-trickle/pg_trickle/regress/cases"
 )
 
+// maxReads bounds the tables that a query joins, and so the size of its result.
+const maxReads = 5
+
 // Trial is a case and the way to maintain it.
 type Trial struct {
 	Case cases.Case
@@ -28,15 +31,16 @@ type generator struct {
 	tables   []table
 	readable []relation // base tables and stream tables
 	setup    []string
-	names    int // for unique aliases
-	reads    int // how many more tables the current query may read
+	names    int            // for unique aliases
+	reads    int            // how many more tables the current query may read
+	joined   map[string]int // how many base tables each stream table reads
 	baseOnly bool
 }
 
 // Trials generates trials of one to three queries. Later ones may read earlier ones.
 func Trials() *rapid.Generator[Trial] {
 	return rapid.Custom(func(t *rapid.T) Trial {
-		g := &generator{t: t}
+		g := &generator{t: t, joined: map[string]int{}}
 		g.mode = pick(g, cases.Manual, cases.Manual, cases.OnCommit)
 		several(g, 1, 3, g.table)
 		queries := several(g, 1, 3, g.streamTable)
@@ -47,9 +51,10 @@ func Trials() *rapid.Generator[Trial] {
 
 func (g *generator) streamTable() cases.Query {
 	kinds := g.kinds()
-	g.reads = 5
+	g.reads = maxReads
 	q := cases.Query{SQL: g.query(kinds, scope{}, g.between(0, 3))}
 	q.Name = fmt.Sprintf("st%d", len(g.readable)-len(g.tables)+1)
+	g.joined[q.Name] = maxReads - g.reads
 	g.readable = append(g.readable, relation{q.Name, outputs(kinds)})
 	return q
 }
