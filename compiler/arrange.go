@@ -2,13 +2,16 @@ package compiler
 
 import "slices"
 
-const arranged strategy = "are copied to a side table, since no index on a source can find them by key"
+// No index on a source can find rows by a day in the session's time zone, by an
+// element of an array, or through the arms of some unions. Such rows are copied to a
+// side table, where one can.
 
-// arrange keeps a copy of a node's rows that can be read by key. It serves an
-// operator whose keys no index can hold, such as a day in the session's time zone.
-// It returns nil if the rows cannot be stored.
+const arranged strategy = "are copied to a side table, since no index on a source can find them"
+
+// arrange keeps a copy of a node's rows, indexed by the hash of any keys. It returns
+// nil if the rows cannot be stored.
 func (b *builder) arrange(n *node, keys columns) *sideTable {
-	if len(hashedPart(keys)) == 0 || slices.ContainsFunc(n.kept, func(c *column) bool { return c.typ.Pseudo }) {
+	if slices.ContainsFunc(n.kept, func(c *column) bool { return c.typ.Pseudo }) {
 		return nil
 	}
 	changes := b.nettedChanges(n)
@@ -18,4 +21,36 @@ func (b *builder) arrange(n *node, keys columns) *sideTable {
 	b.collect(label, copied, changes.reweigh(n.kept.names("w")))
 	b.apply(label, copied, table)
 	return table
+}
+
+// seek is lookup, for a join. If no index would serve, n is read from a copy from now on.
+func (b *builder) seek(n *node, keys []expr) {
+	elements := byEquality(keys)
+	if len(keys) == 0 || b.index(n, elements) > 0 || b.stream(n).table != nil {
+		return
+	}
+	if index, _ := (&sideTable{columns: n.kept}).indexFor(elements); index == "" {
+		return
+	}
+	if table := b.arrange(n, nil); table != nil {
+		s := b.stream(n)
+		s.table, s.now = table, selectFrom(table.columns.names(), table.from("t"))
+		b.indexSideTable(table, elements)
+	}
+}
+
+// isPlainArm reports whether the planner can take a join's condition into an arm
+// of a union. It must read one table, with no condition of its own.
+func (b *builder) isPlainArm(n *node) bool {
+	if !n.changing || b.stream(n).table != nil {
+		return true
+	}
+	switch op := n.op.(type) {
+	case *project:
+		return len(op.expanding()) == 0 && b.isPlainArm(n.inputs[0])
+	case *union:
+		return !slices.ContainsFunc(n.inputs, func(arm *node) bool { return !b.isPlainArm(arm) })
+	}
+	_, isScan := n.op.(*scan)
+	return isScan
 }

@@ -6,36 +6,43 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 )
 
-// indexSideTable must not make an index that some value is too wide for. A hash
-// index takes any width, but is slow to add a value that many rows have. SP-GiST
-// has neither fault, for text. It returns how many elements the index holds.
+// indexSideTable returns how many elements the index that it adds holds.
 func (b *builder) indexSideTable(table *sideTable, elements []indexElement) int {
-	stored := func(e expr) *column {
-		if c := table.aliases[e.same]; c != nil {
-			return c
-		}
-		if e.same != nil && table.columns.has(e.same) {
-			return e.same
-		}
-		return nil
-	}
-	name := func(e indexElement) string { return table.storedName(stored(e.value)) + e.how }
-	narrow := usable(elements, func(e expr) bool { return stored(e) != nil && stored(e).typ.fitsBTree() })
-	var index string
-	switch first := elements[0]; {
-	case len(narrow) > 0:
-		index = "USING btree (" + list(each(narrow, name)...) + ")"
-	case !first.ordered && table.unique && len(table.keys) == 1 && stored(first.value) == table.keys[0] && table.keys[0].typ.Hashable:
-		index = "USING hash (" + name(first) + ")"
-	case !first.ordered && stored(first.value) != nil && asText(stored(first.value).typ).is(oidText) && stored(first.value).typ.canonical():
-		index = "USING spgist (" + name(first) + ")"
-	default:
-		return 0
-	}
-	if indexes := &b.plan.Tables[table.position].Indexes; !slices.Contains(*indexes, index) {
+	index, served := table.indexFor(elements)
+	if indexes := &b.plan.Tables[table.position].Indexes; index != "" && !slices.Contains(*indexes, index) {
 		*indexes = append(*indexes, index)
 	}
-	return max(len(narrow), 1)
+	return served
+}
+
+// indexFor must not give an index that some value is too wide for. A hash index
+// takes any width, but is slow to add a value that many rows have. SP-GiST has
+// neither fault, for text.
+func (s *sideTable) indexFor(elements []indexElement) (index string, served int) {
+	name := func(e indexElement) string { return s.storedName(s.holding(e.value)) + e.how }
+	narrow := usable(elements, func(e expr) bool { return s.holding(e) != nil && s.holding(e).typ.fitsBTree() })
+	if len(narrow) > 0 {
+		return "USING btree (" + list(each(narrow, name)...) + ")", len(narrow)
+	}
+	switch c := s.holding(elements[0].value); {
+	case c == nil || elements[0].ordered:
+	case s.unique && len(s.keys) == 1 && c == s.keys[0] && c.typ.Hashable:
+		return "USING hash (" + name(elements[0]) + ")", 1
+	case c.typ.is(oidText, oidVarchar) && c.typ.canonical():
+		return "USING spgist (" + name(elements[0]) + ")", 1
+	}
+	return "", 0
+}
+
+// holding returns the stored column that has an expression's value, or nil.
+func (s *sideTable) holding(e expr) *column {
+	if c := s.aliases[e.same]; c != nil {
+		return c
+	}
+	if e.same != nil && s.columns.has(e.same) {
+		return e.same
+	}
+	return nil
 }
 
 // advise returns how many elements the source's primary key, or the advised index, holds.

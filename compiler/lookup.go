@@ -28,8 +28,11 @@ type lookupKey struct {
 // lookup notes that rows of n are found by equality on the keys. It reports
 // whether indexes can hold all of them, or enough.
 func (b *builder) lookup(n *node, keys []expr) bool {
-	served := b.index(n, each(keys, func(e expr) indexElement { return indexElement{value: e} }))
-	return served >= min(len(keys), maxIndexElements)
+	return b.index(n, byEquality(keys)) >= min(len(keys), maxIndexElements)
+}
+
+func byEquality(keys []expr) []indexElement {
+	return each(keys, func(e expr) indexElement { return indexElement{value: e} })
 }
 
 // lookupRange notes that they are found by a range of one value.
@@ -55,7 +58,7 @@ func (b *builder) lookupAcross(inputs []*node, conditions []expr) {
 			both := columnsOf(input, other)
 			links, _ := split(conditions, func(e expr) bool { return e.uses.within(both) && e.uses.overlaps(other.columns) })
 			if keys := lookupKeys(input, links); len(keys) > 0 {
-				b.lookup(input, keys)
+				b.seek(input, keys)
 			} else if i := slices.IndexFunc(links, func(e expr) bool { _, _, ok := e.sides(input.columns); return ok }); i >= 0 {
 				value, _, _ := links[i].sides(input.columns)
 				b.lookupRange(input, value)
@@ -98,6 +101,9 @@ func (b *builder) indexUnder(n *node, elements []indexElement) int {
 	case *scan:
 		return b.advise(n, op, elements)
 	case *project:
+		if len(op.expanding()) > 0 && !elements[0].ordered { // the planner does not look inside
+			return 0
+		}
 		return b.index(n.inputs[0], each(elements, func(e indexElement) indexElement {
 			if e.value.same != nil {
 				e.value = op.valueOf(e.value.same)
@@ -105,6 +111,9 @@ func (b *builder) indexUnder(n *node, elements []indexElement) int {
 			return e
 		}))
 	case *union:
+		if !b.isPlainArm(n) && !elements[0].ordered {
+			return 0
+		}
 		return slices.Min(inEach())
 	case *join, *outerjoin:
 		served := 0

@@ -44,6 +44,7 @@ func (j *join) query(n *node, input func(int) string) string {
 
 func (j *join) maintain(b *builder, n *node) stream {
 	conditions := slices.Concat(j.conditions, j.hints)
+	b.lookupAcross(n.inputs, conditions)
 	p := &product{}
 	var weights []string
 	for i, input := range n.inputs {
@@ -68,7 +69,6 @@ func (j *join) maintain(b *builder, n *node) stream {
 		weights = append(weights, alias+".w")
 	}
 	p.label = b.explain(n, "join", bilinear)
-	b.lookupAcross(n.inputs, conditions)
 
 	sql := selectFrom(n.kept.names("-("+strings.Join(weights, " * ")+") AS w"), productMark) + where(texts(conditions)...)
 	return stream{changes: delta{sql: sql, product: p}}

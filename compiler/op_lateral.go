@@ -158,7 +158,7 @@ func operands(n *node) []*node {
 // touchedBy selects the parameters to which a probe's changes could matter.
 func (b *builder) touchedBy(p probe, parameters *node) delta {
 	changes := b.nettedChanges(p.part)
-	b.lookup(p.part, lookupKeys(p.part, p.conditions))
+	b.seek(p.part, lookupKeys(p.part, p.conditions))
 	b.lookup(parameters, lookupKeys(parameters, p.conditions))
 	keys := parameters.columns.filter((*column).comparable)
 	return changes.wrap(func(sql string) string {

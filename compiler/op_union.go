@@ -8,16 +8,16 @@ func (t *translator) union(inputs ...*node) *node {
 	if len(inputs) == 1 {
 		return inputs[0]
 	}
-	n := t.node(union{}, inputs[0].columns, inputs...)
+	n := t.node(&union{}, inputs[0].columns, inputs...)
 	for _, input := range inputs {
 		n.notNull = n.notNull.shared(input.notNull)
 	}
 	return n
 }
 
-func (union) reads(*node) columns { return nil }
+func (*union) reads(*node) columns { return nil }
 
-func (union) query(n *node, input func(int) string) string {
+func (*union) query(n *node, input func(int) string) string {
 	arms := make([]string, len(n.inputs))
 	for i := range arms {
 		arms[i] = selectFrom(n.kept.names(), sub(input(i), "t"))
@@ -25,7 +25,7 @@ func (union) query(n *node, input func(int) string) string {
 	return unionAll(arms...)
 }
 
-func (union) maintain(b *builder, n *node) stream {
+func (*union) maintain(b *builder, n *node) stream {
 	arms := each(n.inputs, func(input *node) delta { return b.changes(input).reweigh(n.kept.names("w")) })
 	return stream{changes: sum(arms...)}
 }

@@ -29,6 +29,11 @@ SELECT t.id, p.id AS p FROM team t
 LEFT JOIN player p ON p.team_id = t.id AND p.goals = (SELECT max(goals) FROM player x WHERE x.team_id = t.id AND x.id >= p.id)
 -- query subquery_in_full_condition
 SELECT t.id, p.id AS p FROM team t FULL JOIN player p ON p.team_id = t.id AND EXISTS (SELECT FROM player x WHERE x.id = p.id + t.id)
+-- query to_a_union
+SELECT t.id, u.n FROM team t
+LEFT JOIN (SELECT team_id, goals AS n FROM player WHERE goals > 1 UNION ALL SELECT id, 0 FROM team WHERE budget > 6) u ON u.team_id = t.id
+-- query chain_of_merged
+SELECT id, a.name, b.goals, c.fee FROM team a FULL JOIN player b USING (id) FULL JOIN (SELECT team_id AS id, fee FROM player) c USING (id)
 -- query whole_rows
 SELECT t.id, to_jsonb(p) AS player, row_to_json(s)::text AS part, t AS team FROM team t
 LEFT JOIN player p ON p.team_id = t.id LEFT JOIN (SELECT id, name AS "Name" FROM player) s ON s.id = t.id
