@@ -66,25 +66,25 @@ due_tables(List *changed)
 static List *
 maintain(List *due)
 {
-	List	   *streams;
-	Moment		moment;
+	List	   *streams = moment_lock(due);
+	Moment		moment = moment_take(streams, true);
 	ListCell   *cell;
 
-	PushActiveSnapshot(GetTransactionSnapshot());
-	streams = moment_lock(due);
-	moment = moment_take(streams, true);
 	foreach(cell, streams)
 		refresh_stream(lfirst(cell), &moment, (RefreshRequest) {0});
 	moment_release(&moment);
-	PopActiveSnapshot();
 	return list_difference_oid(staging_seal(), due);
 }
 
 static void
 before_commit(void)
 {
-	List	   *due = due_tables(staging_seal());
+	List	   *due;
 
+	if (staging_is_empty() && invalidated == NIL)
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	due = due_tables(staging_seal());
 	for (int round = 0; due != NIL; round++)
 	{
 		if (round == MAX_ROUNDS)
@@ -94,6 +94,7 @@ before_commit(void)
 					 errhint("Look for a trigger on a stream table that writes to a table it reads.")));
 		due = due_tables(maintain(due));
 	}
+	PopActiveSnapshot();
 }
 
 static void

@@ -144,6 +144,12 @@ staging_set_origins(Oid source, const Quantiles *origins)
 	}
 }
 
+bool
+staging_is_empty(void)
+{
+	return stages == NIL;
+}
+
 int64
 staging_flush(void)
 {
@@ -159,7 +165,7 @@ List *
 staging_seal(void)
 {
 	List	   *changed = NIL;
-	TimestampTz now = stages != NIL ? GetCurrentTimestamp() : 0;
+	TimestampTz now = GetCurrentTimestamp();
 	ListCell   *cell;
 
 	foreach(cell, stages)

@@ -14,6 +14,9 @@ extern void staging_add(Oid source, const ChunkLayout *layout, StringInfo change
 /* This transaction's changes to source stem from these earlier commits. */
 extern void staging_set_origins(Oid source, const Quantiles *origins);
 
+/* Whether this transaction has captured nothing at all. */
+extern bool staging_is_empty(void);
+
 /* Write out all that has gathered. Returns the number of the last row written. */
 extern int64 staging_flush(void);
 
