@@ -34,16 +34,15 @@ func (b *bench) auto() {
 	window := shape{name: "window", query: "SELECT id, amount, rank() OVER (PARTITION BY customer_id ORDER BY amount) FROM orders"}
 	columns := []string{"Hindsight ms", "Always DIFFERENTIAL", "Always FULL", "AUTO, uncapped", "AUTO, defaults", "Pinned FULL"}
 	title := fmt.Sprintf("Total time as a multiple of hindsight's, over changes to 0.01%% to 100%% of %s orders", figure(float64(orders)))
-	// A manual refresh may start a process to ask the cost model, which the worker need not.
-	byHistory, byClient := newTable(title, "Query", columns...), newTable("The same by the client's clock", "Query", columns...)
+	choices, byClient := newTable(title, "Query", columns...), newTable("The same by the client's clock", "Query", columns...)
 	for _, s := range append(slices.Clone(shapes), window) {
 		if b.only.MatchString(s.name) {
-			history, client := b.sweepRatios(db, s, orders)
-			byHistory.add(s.name, history.figures()...)
+			priced, client := b.sweepRatios(db, s, orders)
+			choices.add(s.name, priced.figures()...)
 			byClient.add(s.name, client.figures()...)
 		}
 	}
-	byHistory.print()
+	choices.print()
 	byClient.print()
 }
 
@@ -64,7 +63,11 @@ func (r rounds) figures() []float64 {
 	return totals
 }
 
-func (b *bench) sweepRatios(db *harness.Conn, s shape, orders int) (history, client rounds) {
+// sweepRatios times each round in two ways. The first charges AUTO what the mode
+// that it took cost the table that always takes it, which judges the choice alone.
+// The client's clock adds AUTO's own noise, and the process that a manual
+// refresh may start to ask the cost model.
+func (b *bench) sweepRatios(db *harness.Conn, s shape, orders int) (priced, client rounds) {
 	const sweeps = 3
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, c := range choosers {
@@ -74,19 +77,30 @@ func (b *bench) sweepRatios(db *harness.Conn, s shape, orders int) (history, cli
 		for _, i := range random.Perm(len(changeRatios)) {
 			db.Exec(scatteredShare(orders, changeRatios[i], random.IntN(orders)))
 			db.Exec("VACUUM")
-			recorded, seen := make([]float64, len(choosers)), make([]float64, len(choosers))
-			// In random order, since the last one also clears the change buffer.
-			for _, i := range random.Perm(len(choosers)) {
-				recorded[i], seen[i] = choosers[i].refresh(db)
-			}
-			history, client = append(history, recorded), append(client, seen)
+			recorded, seen := refreshChoosers(db, random)
+			priced, client = append(priced, recorded), append(client, seen)
 		}
 	}
 	for _, c := range choosers {
 		db.RequireEqual(c.name, s.query)
 		db.Exec("DROP TABLE " + c.name)
 	}
-	return history, client
+	return priced, client
+}
+
+func refreshChoosers(db *harness.Conn, random *rand.Rand) (priced, client []float64) {
+	priced, client = make([]float64, len(choosers)), make([]float64, len(choosers))
+	modes := make([]string, len(choosers))
+	// In random order, since the last one also clears the change buffer.
+	for _, i := range random.Perm(len(choosers)) {
+		modes[i], priced[i], client[i] = choosers[i].refresh(db)
+	}
+	for i, c := range choosers {
+		if c.mode == "AUTO" {
+			priced[i] = priced[slices.Index(modes[:2], modes[i])]
+		}
+	}
+	return priced, client
 }
 
 // scatteredShare changes any share of the orders. The prime stride visits each id once.
@@ -95,13 +109,13 @@ func scatteredShare(orders int, share float64, offset int) string {
 		offset, orders, max(1, int(share*float64(orders))))
 }
 
-func (c chooser) refresh(db *harness.Conn) (historyMs, clientMs float64) {
+func (c chooser) refresh(db *harness.Conn) (mode string, historyMs, clientMs float64) {
 	db.Exec("ALTER SYSTEM SET pg_trickle.cost_model_safety_margin = " + c.margin)
 	db.Exec("ALTER SYSTEM SET pg_trickle.differential_max_change_ratio = " + c.ratioCap)
 	db.Exec("ALTER SYSTEM SET pg_trickle.adaptive_full_threshold = " + c.ratioCap)
 	db.Exec("SELECT pg_reload_conf()")
 	db.WaitFor("SELECT current_setting('pg_trickle.adaptive_full_threshold') = $1", c.ratioCap)
-	clientMs = execMs(db, fmt.Sprintf("SELECT pgtrickle.refresh_stream_table('%s', '%s')", c.name, c.mode))
-	return harness.Value[float64](db, `SELECT 1000 * date_part('epoch', finished_at - started_at)
+	clientMs = timed(func() { mode = db.Text("SELECT pgtrickle.refresh_stream_table($1, $2)", c.name, c.mode) })
+	return mode, harness.Value[float64](db, `SELECT 1000 * date_part('epoch', finished_at - started_at)
 		FROM pgtrickle.pgt_refresh_history WHERE pgt_name = $1 ORDER BY started_at DESC LIMIT 1`, c.name), clientMs
 }

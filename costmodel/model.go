@@ -28,7 +28,9 @@ const (
 	// priorRowCost is a change's cost, in source rows of a FULL refresh, until it
 	// is measured. It is low so that DIFFERENTIAL gets tried.
 	priorRowCost = 2
-	priorBaseMs  = 0.3
+	// priorRowMs is the least that a change costs, however little FULL does with a row.
+	priorRowMs  = 0.001
+	priorBaseMs = 0.3
 	// A cost that rises by more than this factor is believed only the second
 	// time, since noise only ever adds to a duration.
 	jump = 1.5
@@ -121,7 +123,7 @@ func (m *Model) Predict(load Load) Prediction {
 	p.FullMs = m.full.Ms * p.Growth
 	prior := line{
 		base:          math.Min(priorBaseMs, p.FullMs/4),
-		slope:         priorRowCost * p.FullMs / float64(load.SourceRows+overheadRows),
+		slope:         math.Max(priorRowMs, priorRowCost*p.FullMs/float64(load.SourceRows+overheadRows)),
 		amplification: 1,
 	}
 	fit := m.curve.near(load.Pending, prior)

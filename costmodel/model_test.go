@@ -1,6 +1,7 @@
 package costmodel
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -134,6 +135,7 @@ func TestPredictionsAreFiniteWithNothingMeasured(t *testing.T) {
 	var m Model
 	for _, load := range []Load{{}, {Pending: 5}, {SourceRows: 5}, {Pending: 1 << 60, SourceRows: -3}} {
 		c := m.Choose(Question{Load: load, Incremental: true}, Defaults())
-		assert.Zero(t, c.DiffMs+c.FullMs+c.Score+c.PerRowMs, "%+v", load)
+		_, err := json.Marshal(c) // which refuses NaN and infinities
+		assert.NoError(t, err, "%+v", load)
 	}
 }
