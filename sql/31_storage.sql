@@ -56,6 +56,9 @@ BEGIN
         -- As a member of the extension, it is not dumped.
         EXECUTE format('ALTER EXTENSION pg_trickle ADD TABLE %s', side);
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL, SET (fillfactor = 90)', side);
+        EXECUTE format('CREATE TRIGGER pgtrickle_watch BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %1$s
+                            EXECUTE FUNCTION pgtrickle_internal.side_table_written(%2$L);
+                        ALTER TABLE %1$s ENABLE ALWAYS TRIGGER pgtrickle_watch', side, st);
         FOR method IN
             SELECT format('(pgtrickle_store.%I(%s))', spec ->> 'hash',
                           string_agg(quote_ident(spec -> 'columns' -> (k::integer - 1) ->> 'name'), ', ' ORDER BY n))

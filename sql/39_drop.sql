@@ -47,9 +47,10 @@ BEGIN
         END IF;
     END LOOP;
     IF triggers THEN
-        PERFORM pgtrickle_internal.forget(relid)
-        FROM (SELECT relid FROM pgtrickle_internal.stream
-              WHERE NOT EXISTS (SELECT FROM pgtrickle_internal.guard_of(relid)) OFFSET 0) unguarded;
+        FOR s IN SELECT * FROM pgtrickle_internal.stream WHERE NOT EXISTS (SELECT FROM pgtrickle_internal.guard_of(relid)) LOOP
+            RAISE WARNING '% is no longer a stream table', s.relid::regclass USING DETAIL = 'Its guard trigger held its definition.';
+            PERFORM pgtrickle_internal.forget(s.relid);
+        END LOOP;
     END IF;
 
     FOR s IN SELECT * FROM pgtrickle_internal.stream WHERE view_oid = ANY (relations) LOOP

@@ -26,6 +26,11 @@ BEGIN
         WHEN (SELECT relpersistence FROM pg_class WHERE oid = st) <> 'p' THEN 'A crash would empty it.'
         WHEN EXISTS (SELECT FROM pg_inherits WHERE st IN (inhrelid, inhparent)) THEN 'It cannot have a parent or children.'
         WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = st AND tgtype & 3 = 3) THEN 'A BEFORE row trigger could change its rows.'
+        WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = st AND tgtype & 3 = 2 AND tgtype & 28 <> 0
+                                              AND tgfoid <> 'pgtrickle_internal.guard()'::regprocedure)
+            THEN 'A refresh fires no BEFORE statement trigger.'
+        WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = st AND coalesce(tgoldtable, tgnewtable) IS NOT NULL)
+            THEN 'A refresh provides no transition tables.'
         WHEN NOT EXISTS (SELECT FROM pgtrickle_internal.guard_of(st)) THEN 'Its guard trigger holds its definition.'
         WHEN pgtrickle_internal.view_named_by_guard(st) IS DISTINCT FROM s.view_oid THEN 'A dump finds its defining view by name.'
     END;
@@ -51,11 +56,10 @@ DECLARE
     switched record;
 BEGIN
     FOR switched IN
-        SELECT tgrelid::regclass AS rel, bool_or(NOT tgisinternal) AS guard, bool_or(tgisinternal) AS capture,
-               string_agg(format('ENABLE ALWAYS TRIGGER %I', tgname), ', ') FILTER (WHERE tgisinternal OR tgenabled <> 'D') AS commands
-        FROM pg_trigger
-        WHERE tgrelid = ANY (tables) AND tgenabled <> 'A'
-          AND tgfoid IN ('pgtrickle_internal.capture()'::regprocedure, 'pgtrickle_internal.guard()'::regprocedure)
+        SELECT tgrelid::regclass AS rel, bool_or(proname = 'guard') AS guard, bool_or(proname = 'capture') AS capture,
+               string_agg(format('ENABLE ALWAYS TRIGGER %I', tgname), ', ') FILTER (WHERE proname <> 'guard' OR tgenabled <> 'D') AS commands
+        FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+        WHERE tgrelid = ANY (tables) AND tgenabled <> 'A' AND pronamespace = 'pgtrickle_internal'::regnamespace
         GROUP BY tgrelid
     LOOP
         PERFORM pgtrickle_internal.invalidate(relid, 'GUARD_DISABLED')
@@ -84,6 +88,17 @@ BEGIN
             SELECT inhparent FROM touched JOIN pg_inherits ON inhrelid = relid)
         SELECT relid FROM touched WHERE relid IS NOT NULL);
 END $$;
+
+CREATE FUNCTION pgtrickle_internal.keeps_results(pg_ddl_command) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_keeps_results';
+
+-- Has the table's definition looked at again, but not as this transaction commits.
+CREATE FUNCTION pgtrickle_internal.leave_to_worker(st oid) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO pgtrickle_internal.invalidation (relid) VALUES (st);
+    SELECT pgtrickle_internal.wake_worker();
+END;
 
 CREATE FUNCTION pgtrickle_internal.after_ddl() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -116,7 +131,13 @@ BEGIN
         UNION
         SELECT relid FROM pgtrickle_internal.input WHERE source = ANY (touched)
     LOOP
-        PERFORM pgtrickle_internal.adopt_blank_partitions(st), pgtrickle_internal.invalidate(st, NULL);
+        PERFORM pgtrickle_internal.adopt_blank_partitions(st);
+        -- A refresh at commit would lock the other sources, and could deadlock a parallel restore.
+        IF (SELECT bool_and(pgtrickle_internal.keeps_results(command)) FROM pg_event_trigger_ddl_commands()) THEN
+            PERFORM pgtrickle_internal.leave_to_worker(st);
+        ELSE
+            PERFORM pgtrickle_internal.invalidate(st, NULL);
+        END IF;
     END LOOP;
     -- The worker knows tables by name.
     PERFORM pgtrickle_internal.wake_worker()
@@ -182,13 +203,11 @@ END $$;
 
 -- DETACH CONCURRENTLY hides the partition in a first transaction, and may never get to its end.
 -- That transaction still sees the partition itself, so all the tables are left to the worker.
-CREATE FUNCTION pgtrickle_internal.note_detaching(partition oid) RETURNS void
+CREATE FUNCTION pgtrickle_internal.note_detaching(partition oid) RETURNS bigint
 LANGUAGE sql
 BEGIN ATOMIC
-    INSERT INTO pgtrickle_internal.invalidation (relid)
-    SELECT DISTINCT relid FROM pgtrickle_internal.input
+    SELECT count(pgtrickle_internal.leave_to_worker(relid)) FROM pgtrickle_internal.input
     WHERE source IN (SELECT source FROM pgtrickle_internal.leaves(partition, true, '{}'));
-    SELECT pgtrickle_internal.wake_worker();
 END;
 
 -- A data-only restore loads a stream table that may have been refreshed meanwhile.

@@ -7,6 +7,7 @@
 #include "commands/event_trigger.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "tcop/deparse_utility.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 
@@ -101,6 +102,44 @@ pgt_before_ddl(PG_FUNCTION_ARGS)
 		note_detaching((AlterTableStmt *) statement);
 	}
 	PG_RETURN_VOID();
+}
+
+static bool
+subcommand_keeps_results(AlterTableType type)
+{
+	switch (type)
+	{
+		case AT_AddConstraint:
+		case AT_ValidateConstraint:
+		case AT_ColumnDefault:
+		case AT_AddIdentity:
+		case AT_SetStatistics:
+		case AT_SetStorage:
+		case AT_ClusterOn:
+		case AT_ReplicaIdentity:
+		case AT_EnableTrig:
+		case AT_EnableAlwaysTrig:
+		case AT_EnableReplicaTrig:
+			return true;
+		default:
+			return false;
+	}
+}
+
+/* keeps_results(pg_ddl_command) → whether it is one that cannot change what any query returns */
+PG_FUNCTION_INFO_V1(pgt_keeps_results);
+Datum
+pgt_keeps_results(PG_FUNCTION_ARGS)
+{
+	Node	   *statement = ((CollectedCommand *) PG_GETARG_POINTER(0))->parsetree;
+	ListCell   *cell;
+
+	if (statement == NULL || !IsA(statement, AlterTableStmt))
+		PG_RETURN_BOOL(statement != NULL && (IsA(statement, CreateTrigStmt) || IsA(statement, IndexStmt)));
+	foreach(cell, ((AlterTableStmt *) statement)->cmds)
+		if (!subcommand_keeps_results(lfirst_node(AlterTableCmd, cell)->subtype))
+			PG_RETURN_BOOL(false);
+	PG_RETURN_BOOL(true);
 }
 
 /* COPY fires no event trigger. */

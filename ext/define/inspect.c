@@ -258,6 +258,14 @@ print_views(List *views)
 	return PointerGetDatum(construct_array(texts, list_length(views), TEXTOID, -1, false, TYPALIGN_INT));
 }
 
+/* The error may reach a writer, who has never heard of the stream table. */
+static void
+name_owner(void *view)
+{
+	errcontext("defining query \"%s\" of a stream table, which runs as role \"%s\"",
+			   RelationGetRelationName((Relation) view), GetUserNameFromId(GetUserId(), true));
+}
+
 /*
  * walk_view(view oid, owner oid, settings jsonb)
  * → views, definitions, relations, functions, types, uses_clock, unseen, reads
@@ -268,6 +276,7 @@ pgt_walk_view(PG_FUNCTION_ARGS)
 {
 	RoleScope	scope = role_enter_owner(PG_GETARG_OID(1), PG_GETARG_JSONB_P(2));
 	Relation	view = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	ErrorContextCallback context = {error_context_stack, name_owner, view};
 	Inspection	inspection = {0};
 	Datum		values[8];
 	bool		nulls[8] = {0};
@@ -275,9 +284,9 @@ pgt_walk_view(PG_FUNCTION_ARGS)
 
 	initStringInfo(&inspection.reads);
 	appendStringInfoChar(&inspection.reads, '[');
+	error_context_stack = &context;
 	walk_view(&inspection, view);
 	appendStringInfoChar(&inspection.reads, ']');
-	relation_close(view, NoLock);
 	if (inspection.unseen == NULL && OidIsValid(inspection.lacks_trigger))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -285,6 +294,8 @@ pgt_walk_view(PG_FUNCTION_ARGS)
 				 errdetail("The owner of a stream table needs the TRIGGER privilege on the tables it reads."),
 				 errhint("GRANT TRIGGER ON %s TO %s;", name_of(inspection.lacks_trigger),
 						 quote_identifier(GetUserNameFromId(GetUserId(), false)))));
+	error_context_stack = context.previous;
+	relation_close(view, NoLock);
 
 	values[0] = oid_list_to_array(inspection.views);
 	values[1] = print_views(inspection.views);

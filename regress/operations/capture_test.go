@@ -1,6 +1,7 @@
 package operations_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -148,4 +149,24 @@ func TestUnloggedSourceIsRightAfterACrash(t *testing.T) {
 	require.Empty(t, s.db.Rows(totals))
 	s.awaitWorker()
 	s.requireDifferentialAfter(newOrder)
+}
+
+func TestEmptyingEveryTableInEverySchemaDoesNoHarm(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	s := maintain(t, db, "averages", "SELECT region, avg(amount) FROM orders GROUP BY region")
+	each := func(command, schemas string) string {
+		return db.Text(`SELECT string_agg(format($1, format('%I.%I', schemaname, tablename)), ';') FROM pg_tables WHERE schemaname ~ $2`, command, schemas)
+	}
+	s.after(each("TRUNCATE %s", "^pgtrickle_store"))
+	s.requireDifferentialAfter(newOrder)
+	s.after(each("ALTER TABLE %s DISABLE TRIGGER ALL; DELETE FROM %1$s", "^pgtrickle_store"))
+	s.requireDifferentialAfter(newOrder)
+	s.requireFull("STATE_MISSING", "STATE_MISSING")
+
+	for _, schemas := range []string{"^pgtrickle_internal", "^(public|pgtrickle)"} {
+		db.Exec(newOrder)
+		db.Exec("TRUNCATE " + strings.ReplaceAll(each("%s", schemas), ";", ",") + " RESTART IDENTITY; " + newOrder)
+		s.awaitWorker()
+		s.requireDifferentialAfter(newOrder)
+	}
 }

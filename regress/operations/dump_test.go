@@ -117,3 +117,25 @@ func TestCopyOfATemplateCarriesOn(t *testing.T) {
 	s.requireFull()
 	requireShopWorks(t, s, want)
 }
+
+// A parallel restore does this, perhaps after the worker has taken the table on.
+func TestConstraintsCanBeAddedToTwoSourcesAtOnce(t *testing.T) {
+	db := database(t, "CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS SELECT 1 AS id")
+	s := maintain(t, db, "pairs", "SELECT id FROM a JOIN b USING (id)")
+	other := db.Another()
+	other.Exec("BEGIN; ALTER TABLE a ADD PRIMARY KEY (id)")
+	db.Exec("SET lock_timeout = '30s'; ALTER TABLE b ADD PRIMARY KEY (id)")
+	other.Exec("COMMIT")
+	s.requireEqual()
+	s.requireDifferentialAfter("INSERT INTO a VALUES (2); INSERT INTO b VALUES (2)")
+}
+
+func TestDumpWithoutTheQueriesSaysSo(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	create(db, "totals", totals, "manual")
+	to := sibling(t, db, "")
+	output, err := db.Cluster.Command("psql", "--no-psqlrc", "--dbname", to.Database,
+		"--file", dump(db, "--exclude-schema=pgtrickle_store")).CombinedOutput()
+	require.NoError(t, err)
+	require.Contains(t, string(output), "stream table public.totals has no defining query")
+}

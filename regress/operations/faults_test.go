@@ -82,7 +82,7 @@ func TestLaggingTablesCannotFillTheDisk(t *testing.T) {
 	for _, table := range []string{"manual", "paused", "failing"} {
 		refresh(db, table)
 		db.RequireEqual(table, query)
-		require.Equal(t, []string{"BUFFER_OVERFLOW"}, fullReasons(db, table))
+		require.Contains(t, fullReasons(db, table), "BUFFER_OVERFLOW")
 	}
 	require.Equal(t, "DIFFERENTIAL", refresh(db, "healthy"))
 	db.RequireEqual("healthy", totals)

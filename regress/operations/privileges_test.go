@@ -194,3 +194,13 @@ func TestOddNamesStayText(t *testing.T) {
 		})
 	}
 }
+
+func TestWriterLearnsWhoseRightsAreMissing(t *testing.T) {
+	db := database(t, ordersTable)
+	role, owner := analyst(db)
+	create(owner, "totals", totals, "on_commit")
+	db.Exec("REVOKE SELECT ON orders FROM " + role)
+	require.Regexp(t, "totals.*"+role, db.Fails(newOrder).Where)
+	db.Exec("SELECT pgtrickle.alter_stream_table('totals', paused => true)")
+	db.Exec(newOrder)
+}

@@ -187,3 +187,13 @@ func TestWideningAColumnKeepsIndexesGrantsAndDependents(t *testing.T) {
 		db.RequireEqual("counts"+way.suffix, "SELECT region, count(*) FROM orders GROUP BY region")
 	}
 }
+
+func TestTriggersThatARefreshCannotHonourAreRefused(t *testing.T) {
+	db := database(t, ordersTable, "CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+	create(db, "totals", totals, "manual")
+	for _, kind := range []string{"BEFORE INSERT ON totals FOR EACH ROW", "BEFORE DELETE ON totals", "AFTER INSERT ON totals REFERENCING NEW TABLE added"} {
+		require.Equal(t, "42809", db.Fails("CREATE TRIGGER mine "+kind+" EXECUTE FUNCTION nothing()").Code, kind)
+	}
+	db.Exec("CREATE TRIGGER mine AFTER INSERT ON totals EXECUTE FUNCTION nothing(); DROP TRIGGER pgtrickle_guard ON totals")
+	require.Contains(t, notices(db), "WARNING: public.totals is no longer a stream table")
+}
