@@ -40,11 +40,12 @@ var phases = []phase{
 
 type soak struct {
 	harness.Process
-	db     *harness.Conn
-	shop   *shop
-	pool   *poolWatch
-	marks  []mark
-	checks []check
+	db         *harness.Conn
+	shop       *shop
+	pool       *poolWatch
+	steadyPool int // the pool's size under steady writes
+	marks      []mark
+	checks     []check
 }
 
 // A mark is when a phase began.

@@ -29,6 +29,7 @@ func (s *soak) allMeet(load string, during span) {
 func (s *soak) steady(d time.Duration) {
 	began := time.Now()
 	time.Sleep(d)
+	s.steadyPool = s.pool.size()
 	s.allMeet("steady writes", since(began))
 	for _, target := range targets {
 		// A shorter run has not seen a whole period of these.
@@ -73,7 +74,7 @@ func (s *soak) outgrown(d time.Duration) {
 	refreshes := harness.Value[int](s.db, "SELECT count(*) FROM pgtrickle.pgt_refresh_history WHERE pgt_name = 'scores' AND started_at > $1", began)
 	s.found("A table that outgrows its target is flagged within ten refreshes", refreshes <= 10, "after %d", refreshes)
 	flagged := time.Now()
-	time.Sleep(time.Until(began.Add(d * 3 / 4)))
+	time.Sleep(d / 2)
 	s.claim("Its neighbours keep their targets", p95Between(0, 1, since(flagged), s.shop.tables))
 	stop()
 
@@ -90,13 +91,12 @@ func (s *soak) outgrown(d time.Duration) {
 // pressure adds refreshes that mostly wait, as on a slow disk, so that more workers help.
 func (s *soak) pressure(d time.Duration) {
 	const sleepers = 7
-	before := s.pool.size()
 	for i := range sleepers {
 		s.db.Exec("SELECT pgtrickle.create_stream_table($1, 'SELECT pg_sleep(0.1)::text', '400 ms')", fmt.Sprint("sleeper_", i))
 	}
 	time.Sleep(d)
 	after := s.pool.size()
-	s.found("The pool grows when targets are at risk", after > before, "%d to %d workers", before, after)
+	s.found("The pool grows when targets are at risk", after > s.steadyPool, "from %d workers under steady writes to %d", s.steadyPool, after)
 	for i := range sleepers {
 		s.drop(fmt.Sprint("sleeper_", i))
 	}

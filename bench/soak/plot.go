@@ -75,7 +75,8 @@ func (s *soak) freshnessPanel(run span) *plot.Plot {
 func freshness(run span, tables []*watched) (points plotter.XYs) {
 	const step = 2 * time.Second
 	window := max(tables[0].target, step)
-	for at := run.from.Add(window); run.holds(at); at = at.Add(step) {
+	lastCommit := tables[0].ledger.commits[len(tables[0].seen)-1]
+	for at := run.from.Add(window); at.Before(lastCommit); at = at.Add(step) {
 		var waits []float64
 		for _, t := range tables {
 			waits = append(waits, t.waits(span{at.Add(-window), at})...)

@@ -75,10 +75,13 @@ func (s *Scheduler) tick(now time.Time) {
 // size, and their sessions, until the need has passed or the pool is resized.
 func (s *Scheduler) countExtraWorkers(busy int, now time.Time) {
 	switch {
-	case busy > s.pool.Size():
-		s.peak, s.peakAt = max(s.peak, busy), now
 	case now.Sub(s.peakAt) > extraWorkerLinger || s.pool.Settled() || s.pool.LastChange().At.After(s.peakAt):
 		s.peak = 0
+	case s.pool.Overloaded() && s.peak > s.pool.Size()+1:
+		s.peak--
+	}
+	if busy > s.pool.Size() && busy >= s.peak && !s.pool.LastChange().At.Equal(now) {
+		s.peak, s.peakAt = busy, now
 	}
 }
 
