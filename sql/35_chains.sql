@@ -35,7 +35,12 @@ BEGIN
         WITH RECURSIVE reach (node) AS (
             SELECT unnest(sources)
             UNION
-            SELECT unnest(p.sources) FROM reach JOIN pgtrickle_internal.plan p ON p.relid = node)
+            -- Through the views, since a restored table may have no plan yet.
+            SELECT d.refobjid FROM reach
+            LEFT JOIN pgtrickle_internal.stream s ON s.relid = node
+            JOIN pg_rewrite r ON r.ev_class = coalesce(s.view_oid, node) AND r.ev_type = '1'
+            JOIN pg_class v ON v.oid = r.ev_class AND v.relkind = 'v'
+            JOIN pg_depend d ON (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass))
         SELECT FROM reach WHERE node = st)
     THEN
         RAISE invalid_object_definition USING

@@ -150,37 +150,6 @@ WHEN TAG IN ('CREATE TABLE', 'ALTER TABLE', 'CREATE FOREIGN TABLE', 'ALTER FOREI
 EXECUTE FUNCTION pgtrickle_internal.after_ddl();
 ALTER EVENT TRIGGER pgtrickle_after_ddl ENABLE ALWAYS;
 
-CREATE FUNCTION pgtrickle_internal.after_function_ddl() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    touched oid[] := ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_proc'::regclass);
-BEGIN
-    PERFORM pgtrickle_internal.require_current_plans(NULL);
-    PERFORM pgtrickle_internal.invalidate(relid, NULL) FROM pgtrickle_internal.plan
-    WHERE pgtrickle_internal.user_functions_behind(functions) && touched;
-END $$;
-
-CREATE EVENT TRIGGER pgtrickle_after_function_ddl ON ddl_command_end
-WHEN TAG IN ('CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE', 'CREATE AGGREGATE')
-EXECUTE FUNCTION pgtrickle_internal.after_function_ddl();
-ALTER EVENT TRIGGER pgtrickle_after_function_ddl ENABLE ALWAYS;
-
--- A configuration can be named in a value, so all that may search text are refilled.
-CREATE FUNCTION pgtrickle_internal.after_text_search_ddl() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM pgtrickle_internal.require_current_plans(NULL);
-    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED') FROM pgtrickle_internal.plan
-    WHERE EXISTS (
-        SELECT FROM pg_proc WHERE oid = ANY (functions || pgtrickle_internal.user_functions_behind(functions))
-        AND concat(proname, ' ', prosrc, pg_get_function_sqlbody(oid)) ~* 'to_tsvector|to_tsquery|ts_headline|ts_lexize|ts_match_t|unaccent|@@');
-END $$;
-
-CREATE EVENT TRIGGER pgtrickle_after_text_search_ddl ON ddl_command_end
-WHEN TAG IN ('ALTER TEXT SEARCH CONFIGURATION', 'ALTER TEXT SEARCH DICTIONARY')
-EXECUTE FUNCTION pgtrickle_internal.after_text_search_ddl();
-ALTER EVENT TRIGGER pgtrickle_after_text_search_ddl ENABLE ALWAYS;
-
 -- A rewrite can change a generated column, and fires no row trigger.
 CREATE FUNCTION pgtrickle_internal.before_rewrite() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -192,39 +161,3 @@ END $$;
 
 CREATE EVENT TRIGGER pgtrickle_before_rewrite ON table_rewrite EXECUTE FUNCTION pgtrickle_internal.before_rewrite();
 ALTER EVENT TRIGGER pgtrickle_before_rewrite ENABLE ALWAYS;
-
--- A type can sit deep inside another, so all that use any user-defined type are refilled.
-CREATE FUNCTION pgtrickle_internal.invalidate_type_users() RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM pgtrickle_internal.require_current_plans(NULL);
-    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED') FROM pgtrickle_internal.plan WHERE types <> '{}';
-END $$;
-
--- DETACH CONCURRENTLY hides the partition in a first transaction, and may never get to its end.
--- That transaction still sees the partition itself, so all the tables are left to the worker.
-CREATE FUNCTION pgtrickle_internal.note_detaching(partition oid) RETURNS bigint
-LANGUAGE sql
-BEGIN ATOMIC
-    SELECT count(pgtrickle_internal.leave_to_worker(relid)) FROM pgtrickle_internal.input
-    WHERE source IN (SELECT source FROM pgtrickle_internal.leaves(partition, true, '{}'));
-END;
-
--- A data-only restore loads a stream table that may have been refreshed meanwhile.
-CREATE FUNCTION pgtrickle_internal.empty_for_load(st oid) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    IF EXISTS (SELECT FROM pgtrickle_internal.guard_of(st) WHERE tgenabled = 'D') THEN
-        PERFORM pgtrickle_internal.lock_refresh(st, true);
-        PERFORM pgtrickle_internal.run_as_owner(st, format('DELETE FROM %s', st::regclass));
-        PERFORM pgtrickle_internal.invalidate(st, 'GUARD_DISABLED');
-    END IF;
-END $$;
-
-CREATE FUNCTION pgtrickle_internal.before_ddl() RETURNS event_trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_before_ddl';
-
-CREATE EVENT TRIGGER pgtrickle_before_ddl ON ddl_command_start
-WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'DROP OWNED')
-EXECUTE FUNCTION pgtrickle_internal.before_ddl();
-ALTER EVENT TRIGGER pgtrickle_before_ddl ENABLE ALWAYS;

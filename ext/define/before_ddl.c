@@ -82,6 +82,25 @@ changes_how_values_print(Node *statement)
 		(IsA(statement, AlterTableStmt) && ((AlterTableStmt *) statement)->objtype == OBJECT_TYPE);
 }
 
+/* The table or view whose row type gains, loses or renames a column, or NULL. */
+static RangeVar *
+reshaped_relation(Node *statement)
+{
+	ListCell   *cell;
+
+	if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->renameType == OBJECT_COLUMN)
+		return ((RenameStmt *) statement)->relation;
+	if (IsA(statement, AlterTableStmt))
+		foreach(cell, ((AlterTableStmt *) statement)->cmds)
+		{
+			AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+			if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType)
+				return ((AlterTableStmt *) statement)->relation;
+		}
+	return NULL;
+}
+
 PG_FUNCTION_INFO_V1(pgt_before_ddl);
 Datum
 pgt_before_ddl(PG_FUNCTION_ARGS)
@@ -92,6 +111,9 @@ pgt_before_ddl(PG_FUNCTION_ARGS)
 		elog(ERROR, "not called as an event trigger");
 	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
 
+	if (reshaped_relation(statement) != NULL && !changes_how_values_print(statement))
+		system_select("SELECT " INTERNAL_SCHEMA ".invalidate_row_type_users($1)",
+					  RangeVarGetRelid(reshaped_relation(statement), NoLock, true), 0, 0);
 	if (IsA(statement, DropOwnedStmt))
 		release_side_tables((DropOwnedStmt *) statement);
 	else if (changes_how_values_print(statement))

@@ -136,3 +136,13 @@ sql_function_is_pure(Oid function)
 
 	return body != NULL && !is_impure(body, NULL);
 }
+
+bool
+defaults_are_pure(Oid function)
+{
+	HeapTuple	tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	bool		isnull = true;
+	Datum		defaults = tuple ? SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proargdefaults, &isnull) : (Datum) 0;
+
+	return isnull || !is_impure(stringToNode(TextDatumGetCString(defaults)), NULL);
+}

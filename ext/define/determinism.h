@@ -21,4 +21,7 @@ extern List *aggregate_parts(Oid function);
  */
 extern bool sql_function_is_pure(Oid function);
 
+/* Likewise for its default arguments, which are not part of a query's tree. */
+extern bool defaults_are_pure(Oid function);
+
 #endif

@@ -226,6 +226,13 @@ type_named_by(Node *node)
 	}
 }
 
+static void
+check_defaults(Inspection *inspection, Oid function, List *arguments)
+{
+	if (list_length(arguments) < get_func_nargs(function) && !defaults_are_pure(function))
+		cannot_see(inspection, psprintf("a default argument of function %s is not immutable", format_procedure_qualified(function)));
+}
+
 static bool
 walk(Node *node, Inspection *inspection)
 {
@@ -236,6 +243,8 @@ walk(Node *node, Inspection *inspection)
 		return walk_query((Query *) node, inspection);
 
 	check_functions_in_node(node, note_function, inspection);
+	if (IsA(node, FuncExpr))
+		check_defaults(inspection, ((FuncExpr *) node)->funcid, ((FuncExpr *) node)->args);
 	if (type_named_by(node) >= FirstNormalObjectId)
 		inspection->types = list_append_unique_oid(inspection->types, type_named_by(node));
 	if (IsA(node, SQLValueFunction) && exprType(node) == NAMEOID)

@@ -139,3 +139,15 @@ func TestDumpWithoutTheQueriesSaysSo(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(output), "stream table public.totals has no defining query")
 }
+
+func TestRestoredManualChainKeepsItsOrder(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	create(db, "totals", totals, "manual")
+	create(db, "top", "SELECT max(total) AS total FROM totals", "manual")
+	to := sibling(t, db, "")
+	restore(to, dump(db, "--format=custom", "--schema=public", "--schema=pgtrickle_store", "--extension=pg_trickle"), "--clean", "--if-exists")
+	require.Contains(t, to.Fails("SELECT pgtrickle.alter_stream_table('totals', query => 'TABLE top')").Message, "would depend on itself")
+	to.Exec(newOrder + "; UPDATE orders SET amount = amount * 2")
+	refresh(to, "top")
+	to.RequireEqual("top", "SELECT max(total) FROM ("+totals+") t")
+}

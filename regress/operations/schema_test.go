@@ -88,6 +88,12 @@ func TestChangeOfMeaningCostsOneFullRefresh(t *testing.T) {
 		"enum label": {
 			"CREATE TYPE size AS ENUM ('s'); ALTER TABLE orders ADD size size DEFAULT 's'", "SELECT id, size::text FROM orders",
 			"ALTER TYPE size RENAME VALUE 's' TO 'small'", "SCHEMA_CHANGED"},
+		"row type inside a value": {
+			"CREATE TABLE shape (a int); CREATE DOMAIN shapes AS shape[]; ALTER TABLE orders ADD shapes shapes DEFAULT '{(1)}'",
+			"SELECT id, to_jsonb(shapes) FROM orders", "ALTER TABLE shape RENAME a TO b", "SCHEMA_CHANGED"},
+		"row type of a result": {
+			"CREATE TABLE shape (id int)", "SELECT jsonb_populate_record(NULL::shape, jsonb_build_object('id', id, 'a', amount))::text FROM orders",
+			"ALTER TABLE shape ADD a int", "SCHEMA_CHANGED"},
 		"column of a whole row": {"", "SELECT to_jsonb(o) FROM orders o", "ALTER TABLE orders ADD extra int DEFAULT 1", "SCHEMA_CHANGED"},
 		"rewrite":               {"", totals, "ALTER TABLE orders ALTER id TYPE bigint", "SOURCE_REWRITTEN"},
 		"truncate and insert":   {"", totals, "TRUNCATE orders; " + newOrder, "SOURCE_TRUNCATED"},
@@ -104,11 +110,15 @@ func TestChangeOfMeaningCostsOneFullRefresh(t *testing.T) {
 	}
 }
 
-func TestAggregateThatReadsATableIsNotIncremental(t *testing.T) {
+func TestInputsHiddenInFunctionsAreFound(t *testing.T) {
 	db := database(t, ordersTable, `CREATE TABLE rates (rate int);
 		CREATE FUNCTION step(s int, x int) RETURNS int LANGUAGE sql AS 'SELECT s + x * (SELECT rate FROM rates)';
-		CREATE AGGREGATE tally(int) (sfunc = step, stype = int, initcond = 0)`)
-	require.Contains(t, db.Text("SELECT reason FROM pgtrickle.preview_stream_table('SELECT tally(amount) FROM orders')"), "step")
+		CREATE AGGREGATE tally(int) (sfunc = step, stype = int, initcond = 0);
+		CREATE FUNCTION due(days int, since date DEFAULT current_date) RETURNS date IMMUTABLE RETURN since + days`)
+	const reason = "SELECT reason FROM pgtrickle.preview_stream_table($1)"
+	require.Contains(t, db.Text(reason, "SELECT tally(amount) FROM orders"), "function public.step")
+	require.Contains(t, db.Text(reason, "SELECT due(amount) FROM orders"), "default argument")
+	require.Equal(t, "NULL", db.Text(reason, "SELECT due(amount, '2000-01-01') FROM orders"))
 }
 
 func TestOnCommitTableRefusesDDLThatWouldLeaveItStale(t *testing.T) {

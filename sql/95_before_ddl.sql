@@ -1,0 +1,52 @@
+-- What ext/ calls before a command runs. See before_ddl.c.
+
+-- A type can sit deep inside another, so all that use any user-defined type are refilled.
+CREATE FUNCTION pgtrickle_internal.invalidate_type_users() RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtrickle_internal.require_current_plans(NULL);
+    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED') FROM pgtrickle_internal.plan WHERE types <> '{}';
+END $$;
+
+-- A table's row type can be a value's type, or part of one. Children change with their parent.
+CREATE FUNCTION pgtrickle_internal.invalidate_row_type_users(relation oid) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED') FROM pgtrickle_internal.plan
+    WHERE types <> '{}' AND types && ARRAY(
+        WITH RECURSIVE holder (type) AS (
+            SELECT reltype FROM pg_class WHERE oid = ANY (relation || ARRAY(SELECT source FROM pgtrickle_internal.leaves(relation, true, '{}')))
+            UNION
+            SELECT CASE d.classid WHEN 'pg_type'::regclass THEN d.objid ELSE (SELECT reltype FROM pg_class WHERE oid = d.objid) END
+            FROM holder JOIN pg_depend d ON (d.refclassid, d.refobjid) = ('pg_type'::regclass, type)
+            WHERE d.classid IN ('pg_type'::regclass, 'pg_class'::regclass))
+        SELECT type FROM holder WHERE type IS NOT NULL);
+END $$;
+
+-- DETACH CONCURRENTLY hides the partition in a first transaction, and may never get to its end.
+-- That transaction still sees the partition itself, so all the tables are left to the worker.
+CREATE FUNCTION pgtrickle_internal.note_detaching(partition oid) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtrickle_internal.leave_to_worker(relid) FROM pgtrickle_internal.input
+    WHERE source IN (SELECT source FROM pgtrickle_internal.leaves(partition, true, '{}'));
+END $$;
+
+-- A data-only restore loads a stream table that may have been refreshed meanwhile.
+CREATE FUNCTION pgtrickle_internal.empty_for_load(st oid) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM pgtrickle_internal.guard_of(st) WHERE tgenabled = 'D') THEN
+        PERFORM pgtrickle_internal.lock_refresh(st, true);
+        PERFORM pgtrickle_internal.run_as_owner(st, format('DELETE FROM %s', st::regclass));
+        PERFORM pgtrickle_internal.invalidate(st, 'GUARD_DISABLED');
+    END IF;
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.before_ddl() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_before_ddl';
+
+CREATE EVENT TRIGGER pgtrickle_before_ddl ON ddl_command_start
+WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER TYPE', 'DROP OWNED')
+EXECUTE FUNCTION pgtrickle_internal.before_ddl();
+ALTER EVENT TRIGGER pgtrickle_before_ddl ENABLE ALWAYS;
