@@ -110,6 +110,10 @@ func (s *Scheduler) takeHint(hint link.Hint, now time.Time) {
 	if db == nil {
 		return
 	}
+	if !db.hinted {
+		db.hinted = true
+		db.retryNow()
+	}
 	switch hint.Kind {
 	case link.Write:
 		db.sweepSoon(now)

@@ -22,6 +22,9 @@ const (
 
 	firstUpkeepRetry = 50 * time.Millisecond
 	lastUpkeepRetry  = 30 * time.Second
+	// A database that has given no hint may well be closed to us on purpose, and
+	// the server logs each refusal.
+	lastBlindRetry = 10 * time.Minute
 	// loggedFailure is which failure in a row is logged. DDL explains the first few.
 	loggedFailure = 6
 )
@@ -31,6 +34,7 @@ type upkeep struct {
 	readAt, sweepAt time.Time // zero for not needed
 	busy            bool
 	lastRead        time.Time
+	hinted          bool
 	failures        int
 	notBefore       time.Time
 	requests        []link.Hint
@@ -114,8 +118,12 @@ func (s *Scheduler) finishUpkeep(db *database, err error, now time.Time) {
 		s.takeRequests(db, now)
 		return
 	}
+	longest := lastBlindRetry
+	if db.hinted || db.hasStreams {
+		longest = lastUpkeepRetry
+	}
 	// Reading the catalog again also finds out if the extension has gone.
-	db.readAt, db.notBefore = now, now.Add(min(firstUpkeepRetry<<min(db.failures, 16), lastUpkeepRetry))
+	db.readAt, db.notBefore = now, now.Add(min(firstUpkeepRetry<<min(db.failures, 16), longest))
 	db.failures++
 	if db.failures == loggedFailure && db.note.ConnectError == "" {
 		s.link.Warn(link.Report{Message: fmt.Sprintf(

@@ -33,6 +33,7 @@ var parameters = map[string]string{
 	"statement_timeout":                   "0",
 	"idle_session_timeout":                "0",
 	"idle_in_transaction_session_timeout": "0",
+	"standard_conforming_strings":         "on",
 	"jit":                                 "off",
 	// A refresh never waits long for a lock, and so never has others queue behind
 	// it. It also looks for a deadlock long before a user would, and so loses it.
