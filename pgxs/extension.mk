@@ -37,9 +37,9 @@ $(OBJS): $(VPATH)/pgxs/extension.mk
 $(DATA_built): FORCE
 	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SQL_PARTS) > $@
 
-# Go knows what is out of date.
-$(WORKER): FORCE
-	cd $(VPATH) && go build -buildvcs=false -o $@ ./worker
+# Not left to Go's own check, since "sudo make install" may have no go on its PATH.
+$(WORKER): $(shell find $(addprefix $(VPATH)/,go.mod compiler controller costmodel worker))
+	cd $(VPATH) && go build -buildvcs=false -o $@ ./worker && touch $@
 
 all: $(WORKER)
 install: install-worker
