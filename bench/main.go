@@ -1,7 +1,7 @@
 // Bench measures pg_trickle against its alternatives in throw-away clusters.
 // It prints Markdown tables and draws plots. docs/PERFORMANCE.md has the methods.
 //
-//	go run ./bench [-size FRACTION] [-only REGEXP] [-plots DIR] [PART...]
+//	go run ./bench [-size FRACTION] [-only REGEXP] [-publish] [PART...]
 package main
 
 import (
@@ -45,11 +45,14 @@ type bench struct {
 }
 
 func main() {
-	b := &bench{only: regexp.MustCompile("")}
+	b := &bench{only: regexp.MustCompile(""), plots: "build/plots"}
 	flag.Float64Var(&b.size, "size", 1, "the `fraction` of the full rows and durations to use")
 	flag.TextVar(b.only, "only", b.only, "measure only the queries whose name matches this `regexp`")
-	flag.StringVar(&b.plots, "plots", "build/plots", "the `directory` for plots")
+	publish := flag.Bool("publish", false, "put the tables and plots in docs/PERFORMANCE.md")
 	flag.Parse()
+	if *publish {
+		b.plots = docs("plots")
+	}
 
 	interrupt := make(chan os.Signal, 1)
 	signal.Notify(interrupt, os.Interrupt, syscall.SIGTERM)
@@ -60,8 +63,12 @@ func main() {
 
 	for _, p := range chosen(flag.Args()) {
 		start := time.Now()
+		results.Reset()
 		p.run(b)
 		b.Close()
+		if *publish {
+			b.publish(p.name)
+		}
 		fmt.Fprintf(os.Stderr, "(%s took %s)\n\n", p.name, time.Since(start).Round(time.Second))
 	}
 }

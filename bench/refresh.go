@@ -63,7 +63,7 @@ func (b *bench) refresh() {
 	recompute.print()
 	versus.print()
 	if mean := againstIVM.geometricMean(); !math.IsNaN(mean) {
-		fmt.Printf("Geometric mean of ours ÷ pg_ivm, one transaction to a refresh: %s\n\n", figure(mean))
+		printf("Geometric mean of ours ÷ pg_ivm, one transaction to a refresh: %s\n\n", figure(mean))
 	}
 	b.plot("refresh", versus, "milliseconds", 0, 1, 4)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -43,15 +42,15 @@ func (t *table) column(i int) samples {
 }
 
 func (t *table) print() {
-	fmt.Printf("%s\n\n| %s | %s |\n| --- |%s\n", t.title, t.corner, strings.Join(t.columns, " | "), strings.Repeat(" ---: |", len(t.columns)))
+	printf("%s\n\n| %s | %s |\n| --- |%s\n", t.title, t.corner, strings.Join(t.columns, " | "), strings.Repeat(" ---: |", len(t.columns)))
 	for i, row := range t.rows {
-		fmt.Printf("| %s |", t.labels[i])
+		printf("| %s |", t.labels[i])
 		for _, value := range row {
-			fmt.Printf(" %s |", figure(value))
+			printf(" %s |", figure(value))
 		}
-		fmt.Println()
+		printf("\n")
 	}
-	fmt.Println()
+	printf("\n")
 }
 
 // figure prints three significant digits, or a whole number with its thousands marked.
@@ -103,6 +102,7 @@ func (b *bench) plot(name string, t *table, axis string, columns ...int) {
 	require.NoError(b, os.MkdirAll(b.plots, 0o755))
 	height := vg.Length(80 + 15*(len(t.rows)+len(columns)))
 	require.NoError(b, p.Save(560, height, filepath.Join(b.plots, name+".png")))
+	printf("![%s](%s/%s.png)\n\n", t.title, filepath.Base(b.plots), name)
 }
 
 var glyphs = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.CrossGlyph{}}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/pg-trickle/pg_trickle/bench/tpch"
@@ -26,7 +25,7 @@ const tpchRound = `
 	FROM lineitem JOIN picked ON l_orderkey = key AND NOT goes;`
 
 func (b *bench) tpch(scaleFactor float64) {
-	const rounds = 3
+	const rounds, recomputeEvery = 9, 3
 	db := b.server().NewDatabase(b)
 	queries := slices.DeleteFunc(tpch.Load(b, db, scaleFactor*b.size), func(q cases.Query) bool { return !b.only.MatchString(q.Name) })
 	for _, q := range queries {
@@ -34,28 +33,30 @@ func (b *bench) tpch(scaleFactor float64) {
 		createStreamTable(db, q.Name, q.SQL, "manual", "AUTO")
 	}
 
-	ours, full, modes := make([]samples, len(queries)), make([]samples, len(queries)), make([]string, len(queries))
+	ours, full, fulls := make([]samples, len(queries)), make([]samples, len(queries)), make([]float64, len(queries))
 	for round := range rounds + 1 { // the first only warms up
 		db.Exec(fmt.Sprintf(tpchRound, round+1))
 		for i, q := range queries {
 			ms, mode := b.anyRefreshMs(db, q.Name)
 			if round > 0 {
 				ours[i].add(ms)
+			}
+			if mode == "FULL" {
+				fulls[i]++
+			}
+			if round > 0 && round%recomputeEvery == 0 {
 				full[i].add(execMs(db, "REFRESH MATERIALIZED VIEW "+q.Name+"_recomputed"))
-				if mode != "DIFFERENTIAL" {
-					modes[i] = " (" + mode + ")"
-				}
 			}
 		}
 	}
 
 	t := newTable(fmt.Sprintf("TPC-H at scale factor %s, 0.1%% of orders changed", figure(scaleFactor*b.size)),
-		"Query", "`REFRESH` ms", "Refresh ms", "Times faster")
+		"Query", "`REFRESH` ms", "Refresh ms", "Times faster", "FULL refreshes")
 	for i, q := range queries {
 		db.RequireEqual(q.Name, "TABLE "+q.Name+"_recomputed")
-		t.add(q.Name+modes[i], full[i].median(), ours[i].median(), full[i].over(ours[i]).median())
+		t.add(q.Name, full[i].median(), ours[i].median(), full[i].median()/ours[i].median(), fulls[i])
 	}
-	b.plot(fmt.Sprint("tpch-", scaleFactor), t, "milliseconds", 1, 0)
-	t.add("geometric mean", math.NaN(), math.NaN(), t.column(2).geometricMean())
 	t.print()
+	printf("Geometric mean: %s times faster.\n\n", figure(t.column(2).geometricMean()))
+	b.plot(fmt.Sprint("tpch-", scaleFactor), t, "milliseconds", 1, 0)
 }

@@ -81,6 +81,6 @@ func (b *bench) writes() {
 
 	db := writers[2].db
 	updated := db.Text("WITH u AS (UPDATE pgbench_accounts SET filler = 'x' WHERE aid <= 1000 RETURNING 1) SELECT count(*) FROM u")
-	fmt.Printf("Changes captured from %s updates of a column that no stream table reads: %s\n\n",
+	printf("Changes captured from %s updates of a column that no stream table reads: %s\n\n",
 		updated, db.Text("SELECT pending_rows FROM pgtrickle.pg_stat_pgtrickle"))
 }
