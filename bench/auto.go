@@ -31,7 +31,8 @@ var choosers = []chooser{
 func (b *bench) auto() {
 	orders := b.sized(100_000)
 	db := b.server().database(shop(orders))
-	window := shape{name: "window", query: "SELECT id, amount, rank() OVER (PARTITION BY customer_id ORDER BY amount) FROM orders"}
+	window := shape{name: "window", query: `SELECT id, amount, rank() OVER (PARTITION BY customer_id ORDER BY amount)
+		FROM orders WHERE customer_id % 4 = 0`}
 	columns := []string{"Hindsight ms", "Always DIFFERENTIAL", "Always FULL", "AUTO, uncapped", "AUTO, defaults", "Pinned FULL"}
 	title := fmt.Sprintf("Total time as a multiple of hindsight's, over changes to 0.01%% to 100%% of %s orders", figure(float64(orders)))
 	choices, byClient := newTable(title, "Query", columns...), newTable("The same by the client's clock", "Query", columns...)
