@@ -1,11 +1,34 @@
 package compiler
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 	"google.golang.org/protobuf/proto"
 )
+
+func (t *translator) isAggregate(n *pg.Node) bool {
+	if json := jsonAggregate(n); json != nil {
+		return json.Over == nil
+	}
+	call := aggregateIn(n)
+	return call != nil && call.Over == nil && t.function(call).Aggregate
+}
+
+func jsonAggregate(n *pg.Node) *pg.JsonAggConstructor {
+	return cmp.Or(n.GetJsonArrayAgg().GetConstructor(), n.GetJsonObjectAgg().GetConstructor())
+}
+
+// aggregateIn returns the call that n is, except that to_json(array_agg(x)) counts as
+// one call of array_agg. An array of anonymous records could not be stored.
+func aggregateIn(n *pg.Node) *pg.FuncCall {
+	call := n.GetFuncCall()
+	if isBuiltin(call, "to_json", "to_jsonb", "array_to_json") && len(call.Args) == 1 && isBuiltin(call.Args[0].GetFuncCall(), "array_agg") {
+		return call.Args[0].GetFuncCall()
+	}
+	return call
+}
 
 // aggregateCalls translates calls of aggregates over a node, to which it adds
 // their arguments, and puts their results in their places.
@@ -24,10 +47,10 @@ func (t *translator) aggregateCalls(n *node, places []*pg.Node, s *scope, order 
 	var arguments []term
 	var takers []*aggregateCall
 	for i, tree := range trees {
-		call, bound := tree.GetFuncCall(), term{}
+		call, bound := aggregateIn(tree), term{}
 		switch {
 		case !isSimpleCall(call):
-			inheritOrder(call, order)
+			inheritOrder(tree, order)
 			bound = t.bind(tree, s)
 			n, calls[i].value = attach(n, bound), bound.expr
 		case call.AggStar && call.AggFilter == nil:
@@ -58,7 +81,7 @@ func (t *translator) aggregateCalls(n *node, places []*pg.Node, s *scope, order 
 // isSimpleCall reports whether a call is of a function that may have a running
 // state. All of those ignore NULLs.
 func isSimpleCall(call *pg.FuncCall) bool {
-	return len(call.AggOrder) == 0 &&
+	return len(call.GetAggOrder()) == 0 &&
 		isBuiltin(call, "count", "sum", "avg", "min", "max", "bool_and", "bool_or", "every",
 			"variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop")
 }
@@ -82,19 +105,23 @@ func (c *aggregateCall) take(argument *column) {
 		open += "DISTINCT "
 	}
 	c.argument, c.value = argument, argument.expr().around(open, ")")
-	if !hasRunningState(c.function, argument.typ) {
+	if !hasRunningState(c.function, argument.typ) || c.distinct && argument.typ.Pseudo {
 		c.function = ""
 	}
 }
 
-func inheritOrder(call *pg.FuncCall, order []sortKey) {
-	if len(call.AggOrder) > 0 || call.AggDistinct || call.AggStar {
-		return
-	}
-	for _, key := range order {
+// inheritOrder gives the order of its input to an aggregate that has none of its own.
+func inheritOrder(n *pg.Node, order []sortKey) {
+	clause := each(order, func(key sortKey) *pg.Node {
 		by := clone(key.by)
 		by.Node = placeholder(key.column)
-		call.AggOrder = append(call.AggOrder, &pg.Node{Node: &pg.Node_SortBy{SortBy: by}})
+		return &pg.Node{Node: &pg.Node_SortBy{SortBy: by}}
+	})
+	if json := jsonAggregate(n); json != nil && len(json.AggOrder) == 0 {
+		json.AggOrder = clause
+	}
+	if call := aggregateIn(n); call != nil && len(call.AggOrder) == 0 && !call.AggDistinct && !call.AggStar {
+		call.AggOrder = clause
 	}
 }
 

@@ -126,6 +126,9 @@ func (b *binder) inspect(n *pg.Node) {
 			refuse("age() with one argument, which reads the current date")
 		}
 	}
+	if jsonAggregate(n).GetOver() != nil || n.GetJsonArrayQueryConstructor() != nil {
+		refuse("JSON_ARRAY over a query, or JSON_ARRAYAGG or JSON_OBJECTAGG as a window function")
+	}
 	// pg_get_viewdef cannot say which = these use.
 	kind := n.GetAExpr().GetKind()
 	implicit := kind == pg.A_Expr_Kind_AEXPR_DISTINCT || kind == pg.A_Expr_Kind_AEXPR_NOT_DISTINCT ||

@@ -48,10 +48,10 @@ func (g *grouping) keyPosition(n *pg.Node) int {
 }
 
 func (g *grouping) collect(n *pg.Node) bool {
-	switch call, position := n.GetFuncCall(), g.keyPosition(n); {
+	switch position := g.keyPosition(n); {
 	case position >= 0:
 		g.keyUses[n] = position
-	case call != nil && call.Over == nil && g.function(call).Aggregate:
+	case g.isAggregate(n):
 		g.aggregates = append(g.aggregates, n)
 	case n.GetGroupingFunc() != nil:
 		g.levels = append(g.levels, n)
