@@ -51,7 +51,7 @@ test-go: deps
 
 lint:
 	set -e; linter=$$(pgxs/toolchain golangci-lint 2.12)/golangci-lint; \
-	for module in . bench/tpch/dbgen; do (cd $$module && go vet ./... && $$linter run ./...); done
+	for module in . bench/tpch/dbgen; do (cd $$module && go vet ./... && $$linter run --allow-parallel-runners ./...); done
 
 fuzz: deps
 	go test -count=1 -timeout 0 -v ./regress/random \

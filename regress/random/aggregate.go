@@ -61,7 +61,7 @@ func (g *generator) grouping(kinds []kind, s scope, depth int) (string, scope) {
 	if len(keys) > 0 {
 		names := list(texts(keys))
 		clause = " GROUP BY " + names
-		if g.oneIn(5) {
+		if g.oneIn(3) {
 			clause = " GROUP BY " + pick(g, "ROLLUP ("+names+")", "CUBE ("+names+")",
 				fmt.Sprintf("GROUPING SETS ((%s), (%s), ())", names, keys[0].sql),
 				fmt.Sprintf("%s, ROLLUP (%s)", keys[0].sql, names))
