@@ -20,12 +20,18 @@ func jsonAggregate(n *pg.Node) *pg.JsonAggConstructor {
 	return cmp.Or(n.GetJsonArrayAgg().GetConstructor(), n.GetJsonObjectAgg().GetConstructor())
 }
 
-// aggregateIn returns the call that n is, except that to_json(array_agg(x)) counts as
-// one call of array_agg. An array of anonymous records could not be stored.
+// aggregateIn returns the call that n is, except that array_agg as JSON or as text
+// counts as one call. An array of anonymous records could not be stored.
 func aggregateIn(n *pg.Node) *pg.FuncCall {
+	var inner *pg.FuncCall
 	call := n.GetFuncCall()
-	if isBuiltin(call, "to_json", "to_jsonb", "array_to_json") && len(call.Args) == 1 && isBuiltin(call.Args[0].GetFuncCall(), "array_agg") {
-		return call.Args[0].GetFuncCall()
+	if isBuiltin(call, "to_json", "to_jsonb", "array_to_json") && len(call.Args) == 1 {
+		inner = call.Args[0].GetFuncCall()
+	} else if cast := n.GetTypeCast(); cast != nil && castsTo(cast, "text") {
+		inner = cast.Arg.GetFuncCall()
+	}
+	if isBuiltin(inner, "array_agg") {
+		return inner
 	}
 	return call
 }
@@ -50,6 +56,9 @@ func (t *translator) aggregateCalls(n *node, places []*pg.Node, s *scope, order 
 		call, bound := aggregateIn(tree), term{}
 		switch {
 		case !isSimpleCall(call):
+			if call.GetAggWithinGroup() && slices.ContainsFunc(call.Args, readsColumns) {
+				refuse("a column among the direct arguments of an ordered-set aggregate")
+			}
 			inheritOrder(tree, order)
 			bound = t.bind(tree, s)
 			n, calls[i].value = attach(n, bound), bound.expr
@@ -76,6 +85,14 @@ func (t *translator) aggregateCalls(n *node, places []*pg.Node, s *scope, order 
 		place.Node = placeholder(calls[positions[i]].column).Node
 	}
 	return n, calls
+}
+
+func readsColumns(n *pg.Node) (found bool) {
+	walkNodes(n, func(n *pg.Node) bool {
+		found = found || n.GetColumnRef() != nil || n.GetSubLink() != nil
+		return !found
+	})
+	return found
 }
 
 // isSimpleCall reports whether a call is of a function that may have a running

@@ -85,6 +85,9 @@ func (b *binder) rewrite(root *pg.Node) {
 		n.Node, b.uses = columnRef(c.String()).Node, b.uses.with(c)
 		return false
 	})
+	if b.request.ForeignEquality {
+		b.checkEqualities(root)
+	}
 }
 
 // columnFor returns the column that takes a node's place, if one does.
@@ -129,13 +132,26 @@ func (b *binder) inspect(n *pg.Node) {
 	if jsonAggregate(n).GetOver() != nil || n.GetJsonArrayQueryConstructor() != nil {
 		refuse("JSON_ARRAY over a query, or JSON_ARRAYAGG or JSON_OBJECTAGG as a window function")
 	}
-	// pg_get_viewdef cannot say which = these use.
-	kind := n.GetAExpr().GetKind()
-	implicit := kind == pg.A_Expr_Kind_AEXPR_DISTINCT || kind == pg.A_Expr_Kind_AEXPR_NOT_DISTINCT ||
-		kind == pg.A_Expr_Kind_AEXPR_NULLIF || n.GetCaseExpr().GetArg() != nil
-	if implicit && b.request.ForeignEquality {
-		refuse("IS DISTINCT FROM, NULLIF or a simple CASE in a query with an = operator from outside pg_catalog")
-	}
+}
+
+// checkEqualities refuses the constructs for which pg_get_viewdef does not print
+// which = they use, if it may be one from outside pg_catalog.
+func (b *binder) checkEqualities(root *pg.Node) {
+	walkNodes(root, func(n *pg.Node) bool {
+		var operands []*pg.Node
+		switch e := n.GetAExpr(); e.GetKind() {
+		case pg.A_Expr_Kind_AEXPR_DISTINCT, pg.A_Expr_Kind_AEXPR_NOT_DISTINCT, pg.A_Expr_Kind_AEXPR_NULLIF:
+			operands = append(operands, e.Lexpr, e.Rexpr)
+		default:
+			operands = append(operands, n.GetCaseExpr().GetArg())
+		}
+		for _, operand := range operands {
+			if operand != nil && b.typeOf(sqlExpr(deparseExpr(operand), b.uses...)).Equals != "=" {
+				refuse("IS DISTINCT FROM, NULLIF or a simple CASE with an = operator from outside pg_catalog")
+			}
+		}
+		return true
+	})
 }
 
 // cannotFail reports whether a node takes any operands, short of overflow.

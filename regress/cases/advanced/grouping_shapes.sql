@@ -28,7 +28,7 @@ SELECT t.id, t.name, t.budget, count(p.id) FROM team t LEFT JOIN player p ON p.t
 -- query ordered_input
 SELECT string_agg(name, ','), json_agg(p)::text AS doc FROM (SELECT name, goals FROM player ORDER BY id DESC) p
 -- query anonymous_records
-SELECT team_id, array_to_json(array_agg(p ORDER BY name, goals))::text AS doc, count(DISTINCT (name, goals))
+SELECT team_id, array_to_json(array_agg(p ORDER BY name, goals))::text AS doc, array_agg((name, goals) ORDER BY name, goals)::text AS pairs, count(DISTINCT (name, goals))
 FROM (SELECT team_id, name, goals FROM player) p GROUP BY team_id
 -- query nothing_but_having
 SELECT 1 AS one FROM player HAVING count(*) > 5
