@@ -58,7 +58,7 @@ CREATE FUNCTION pgtrickle_internal.is_captured(source oid) RETURNS boolean
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'pgt_is_captured';
 CREATE FUNCTION pgtrickle_internal.start_capture(source oid, attnums smallint[], block_writers boolean) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_start_capture';
-CREATE FUNCTION pgtrickle_internal.stop_capture(source oid) RETURNS void
+CREATE FUNCTION pgtrickle_internal.stop_capture(source oid, wait boolean) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_stop_capture';
 CREATE FUNCTION pgtrickle_internal.invalidate(relid oid, reason text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_invalidate';

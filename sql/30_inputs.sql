@@ -40,7 +40,18 @@ BEGIN
                       WHERE w.source = old.source AND w.attnums @> old.attnums);
     INSERT INTO pgtrickle_internal.input SELECT st, * FROM pgtrickle_internal.wanted_inputs(plan);
 
-    PERFORM pgtrickle_internal.stop_capture(source) FROM unnest(narrowed) source;
+    PERFORM pgtrickle_internal.stop_capture(source, wait => NOT EXISTS (SELECT FROM pgtrickle_internal.stream WHERE relid = st))
+    FROM unnest(narrowed) source;
+END $$;
+
+-- A detached partition keeps its triggers while it is being read, say to be archived.
+CREATE FUNCTION pgtrickle_internal.drop_idle_triggers() RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtrickle_internal.stop_capture(source, wait => false)
+    FROM (SELECT t.tgrelid FROM pg_depend d JOIN pg_trigger t ON t.oid = d.objid
+          WHERE (d.classid, d.refclassid, d.refobjid) = ('pg_trigger'::regclass, 'pg_proc'::regclass, 'pgtrickle_internal.capture()'::regprocedure)
+          EXCEPT SELECT source FROM pgtrickle_internal.input) idle (source);
 END $$;
 
 -- Takes on partitions that have never held a row, which therefore need no FULL refresh.

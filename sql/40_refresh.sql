@@ -43,6 +43,6 @@ BEGIN
             END IF;
         END LOOP;
     END IF;
-    PERFORM pgtrickle_internal.delete_consumed_changes();
+    PERFORM pgtrickle_internal.delete_consumed_changes(), pgtrickle_internal.drop_idle_triggers();
     RETURN EXISTS (SELECT FROM pgtrickle_internal.change);
 END $$;

@@ -125,7 +125,10 @@ pgt_start_capture(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* stop_capture(source oid), after an input row is deleted. */
+/*
+ * stop_capture(source oid, wait boolean), after an input row is deleted. Dropping
+ * a trigger has to wait for readers. One with no consumers does nothing, and can stay.
+ */
 PG_FUNCTION_INFO_V1(pgt_stop_capture);
 Datum
 pgt_stop_capture(PG_FUNCTION_ARGS)
@@ -136,7 +139,7 @@ pgt_stop_capture(PG_FUNCTION_ARGS)
 	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(source)))
 		PG_RETURN_VOID();
 	CacheInvalidateRelcacheByRelid(source);
-	if (capture_consumers(source) == NIL)
+	if (capture_consumers(source) == NIL && (PG_GETARG_BOOL(1) || ConditionalLockRelationOid(source, AccessExclusiveLock)))
 		drop_triggers(source);
 	PG_RETURN_VOID();
 }

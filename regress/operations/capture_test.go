@@ -94,7 +94,19 @@ func TestPartitionsComeAndGo(t *testing.T) {
 		s.requireEqual()
 		s.requireDifferentialAfter("UPDATE orders SET amount = amount + 1; UPDATE five SET amount = amount + 1")
 	}
-	require.Empty(t, db.Rows("SELECT tgname FROM pg_trigger WHERE tgrelid = 'five'::regclass"))
+}
+
+func TestReaderOfADetachedPartitionHoldsUpNoRefresh(t *testing.T) {
+	db := database(t, partitioned, ordersRows)
+	create(db, "totals", totals, "manual")
+	db.Exec("ALTER TABLE orders DETACH PARTITION low")
+	archiver := db.Another()
+	archiver.Exec("BEGIN; TABLE low")
+	db.Exec("SET lock_timeout = '30s'")
+	require.Equal(t, "FULL", refresh(db, "totals"))
+	db.RequireEqual("totals", totals)
+	archiver.Exec("COMMIT")
+	db.WaitFor("SELECT count(*) = 0 FROM pg_trigger WHERE tgrelid = 'low'::regclass")
 }
 
 func TestInterruptedDetachIsNoticed(t *testing.T) {
