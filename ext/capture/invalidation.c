@@ -9,6 +9,7 @@
 #include "commit.h"
 #include "hints.h"
 #include "invalidation.h"
+#include "stream.h"
 
 /* Rows are only ever added, so that whoever adds one waits for no refresh. */
 static void
@@ -51,7 +52,10 @@ invalidations_read(Oid relid, Snapshot snapshot, Samples *samples, bool consume)
 		if (samples != NULL)
 			samples_add(samples, DatumGetTimestampTz(scan.values[INVALIDATION_NOTED_AT]), 1);
 		if (consume)
+		{
 			catalog_try_delete(scan.table, &scan.tuple->t_self, snapshot);
+			stream_doubt(relid);
+		}
 	}
 	catalog_end(&scan);
 	return reason;

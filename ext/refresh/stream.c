@@ -252,6 +252,15 @@ bool
 stream_is_unchanged(Stream *stream)
 {
 	AcceptInvalidationMessages();
-	return stream->valid ||
-		!DatumGetBool(system_select("SELECT " INTERNAL_SCHEMA ".meaning_changed($1)", stream->relid, 0, 0).values[0]);
+	if (stream->valid)
+		return true;
+	/* A new partition becomes an input without the refresh lock. */
+	return !DatumGetBool(system_select("SELECT " INTERNAL_SCHEMA ".meaning_changed($1)", stream->relid, 0, 0).values[0]) &&
+		equal(stream->sources, inputs_sources(inputs_read(stream->relid)));
+}
+
+void
+stream_doubt(Oid relid)
+{
+	relation_changed((Datum) 0, relid);
 }

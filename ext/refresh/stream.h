@@ -54,4 +54,7 @@ extern Stream *stream_open(Oid relid);
 /* Whether its query still means what it did when it was opened. */
 extern bool stream_is_unchanged(Stream *stream);
 
+/* Have it checked again. A commit is visible a moment before its cache invalidations arrive. */
+extern void stream_doubt(Oid relid);
+
 #endif

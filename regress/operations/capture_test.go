@@ -1,6 +1,7 @@
 package operations_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -181,4 +182,23 @@ func TestEmptyingEveryTableInEverySchemaDoesNoHarm(t *testing.T) {
 		s.awaitWorker()
 		s.requireDifferentialAfter(newOrder)
 	}
+}
+
+func TestChildThatArrivesDuringRefreshesLosesNoRow(t *testing.T) {
+	db := database(t, ordersTable)
+	create(db, "totals", totals, "manual")
+	refresher, ended := db.Another(), make(chan error)
+	go func() {
+		ended <- refresher.Try(`DO $$ BEGIN
+			WHILE NOT EXISTS (SELECT FROM orders WHERE amount = 30) LOOP
+				BEGIN PERFORM pgtrickle.refresh_stream_table('totals'); EXCEPTION WHEN serialization_failure THEN END;
+				COMMIT;
+			END LOOP; END $$`)
+	}()
+	for i := 1; i <= 30; i++ {
+		db.Exec(fmt.Sprintf("CREATE TABLE child%d () INHERITS (orders); INSERT INTO child%[1]d VALUES (%[1]d, 1, %[1]d)", i))
+	}
+	require.NoError(t, <-ended)
+	refresh(db, "totals")
+	db.RequireEqual("totals", totals)
 }

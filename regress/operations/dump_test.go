@@ -120,7 +120,7 @@ func TestCopyOfATemplateCarriesOn(t *testing.T) {
 
 // A parallel restore does this, perhaps after the worker has taken the table on.
 func TestConstraintsCanBeAddedToTwoSourcesAtOnce(t *testing.T) {
-	db := database(t, "CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS SELECT 1 AS id")
+	db := database(t, "CREATE TABLE a (id int NOT NULL); CREATE TABLE b (LIKE a)")
 	s := maintain(t, db, "pairs", "SELECT id FROM a JOIN b USING (id)")
 	other := db.Another()
 	other.Exec("BEGIN; ALTER TABLE a ADD PRIMARY KEY (id)")
