@@ -27,14 +27,15 @@ type phase struct {
 	run      func(*soak, time.Duration)
 }
 
+// The shares leave time for the 1 min tables to catch up before the idle phase.
 var phases = []phase{
-	{"steady", 0.30, 20 * time.Second, (*soak).steady},
-	{"bursts", 0.17, 10 * time.Second, (*soak).bursts},
-	{"slow table", 0.08, 10 * time.Second, (*soak).slowTable},
-	{"outgrown", 0.12, 25 * time.Second, (*soak).outgrown},
+	{"steady", 0.28, 20 * time.Second, (*soak).steady},
+	{"bursts", 0.15, 10 * time.Second, (*soak).bursts},
+	{"slow table", 0.07, 10 * time.Second, (*soak).slowTable},
+	{"outgrown", 0.11, 25 * time.Second, (*soak).outgrown},
 	{"pressure", 0.05, 10 * time.Second, (*soak).pressure},
 	{"pgbench", 0.14, 15 * time.Second, (*soak).pgbench},
-	{"idle", 0.08, 10 * time.Second, (*soak).idle},
+	{"idle", 0.07, 10 * time.Second, (*soak).idle},
 	{"stopped", 0.01, 7 * time.Second, (*soak).stopped},
 }
 

@@ -90,7 +90,7 @@ func (s *soak) outgrown(d time.Duration) {
 
 // pressure adds refreshes that mostly wait, as on a slow disk, so that more workers help.
 func (s *soak) pressure(d time.Duration) {
-	const sleepers = 7
+	const sleepers = 5
 	for i := range sleepers {
 		s.db.Exec("SELECT pgtrickle.create_stream_table($1, 'SELECT pg_sleep(0.1)::text', '400 ms')", fmt.Sprint("sleeper_", i))
 	}
