@@ -30,8 +30,10 @@ LANGUAGE plpgsql AS $$
 DECLARE
     narrowed oid[];
 BEGIN
-    PERFORM pgtrickle_internal.start_capture(w.source, w.attnums, EXISTS (
-                SELECT FROM pgtrickle_internal.stream WHERE relid = st AND target_kind = 'on_commit'))
+    -- Writers who do not know yet that they must maintain the table at commit are waited for.
+    PERFORM pgtrickle_internal.start_capture(w.source, w.attnums,
+                EXISTS (SELECT FROM pgtrickle_internal.stream WHERE relid = st AND target_kind = 'on_commit') AND
+                NOT EXISTS (SELECT FROM pgtrickle_internal.input WHERE relid = st AND source = w.source))
     FROM (SELECT * FROM pgtrickle_internal.wanted_inputs(plan) ORDER BY source) w;
 
     WITH old AS (DELETE FROM pgtrickle_internal.input WHERE relid = st RETURNING source, attnums)
@@ -55,6 +57,7 @@ BEGIN
 END $$;
 
 -- Takes on partitions that have never held a row, which therefore need no FULL refresh.
+-- Other children need not have their parent's constraints, on which the plan may rely.
 CREATE FUNCTION pgtrickle_internal.adopt_blank_partitions(st oid) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -63,6 +66,7 @@ BEGIN
     FOR blank IN
         SELECT w.* FROM pgtrickle_internal.plan p, pgtrickle_internal.wanted_inputs(p.plan) w
         WHERE p.relid = st AND p.meaning IS NOT NULL AND 0 <> ALL (w.attnums)
+          AND (SELECT relispartition FROM pg_class WHERE oid = w.source)
           AND NOT EXISTS (SELECT FROM pgtrickle_internal.input i WHERE (i.relid, i.source, i.store) = (st, w.source, w.store))
     LOOP
         CONTINUE WHEN pg_relation_size(blank.source) > 0;

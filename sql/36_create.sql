@@ -42,7 +42,9 @@ END $$;
 CREATE FUNCTION pgtrickle_internal.fill(st oid) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF pgtrickle_internal.is_diamond(st) THEN
+    IF pgtrickle_internal.is_diamond(st) OR EXISTS (
+        SELECT FROM pgtrickle_internal.upstream(st) relid JOIN pgtrickle_internal.progress USING (relid) WHERE data_as_of IS NULL)
+    THEN
         PERFORM pgtrickle_internal.refresh_with_upstream(st);
     ELSE
         PERFORM pgtrickle_internal.refresh(st);

@@ -51,6 +51,9 @@ BEGIN
             RAISE WARNING '% is no longer a stream table', s.relid::regclass USING DETAIL = 'Its guard trigger held its definition.';
             PERFORM pgtrickle_internal.forget(s.relid);
         END LOOP;
+        PERFORM pgtrickle_internal.invalidate(relid, 'CAPTURE_DISABLED') FROM pgtrickle_internal.input
+        WHERE tg_tag = 'DROP TRIGGER' AND (SELECT count(*) < 2 FROM pg_trigger
+                                           WHERE tgrelid = source AND tgfoid = 'pgtrickle_internal.capture()'::regprocedure);
     END IF;
 
     FOR s IN SELECT * FROM pgtrickle_internal.stream WHERE view_oid = ANY (relations) LOOP

@@ -47,6 +47,6 @@ CREATE FUNCTION pgtrickle_internal.before_ddl() RETURNS event_trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_before_ddl';
 
 CREATE EVENT TRIGGER pgtrickle_before_ddl ON ddl_command_start
-WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER TYPE', 'DROP OWNED')
+WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER TYPE', 'DROP OWNED', 'DROP TABLE')
 EXECUTE FUNCTION pgtrickle_internal.before_ddl();
 ALTER EVENT TRIGGER pgtrickle_before_ddl ENABLE ALWAYS;

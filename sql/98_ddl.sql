@@ -31,6 +31,8 @@ BEGIN
             THEN 'A refresh fires no BEFORE statement trigger.'
         WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = st AND coalesce(tgoldtable, tgnewtable) IS NOT NULL)
             THEN 'A refresh provides no transition tables.'
+        WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = st AND tginitdeferred AND tgfoid <> 'unique_key_recheck'::regproc)
+            THEN 'A refresh cannot defer a trigger or a foreign key.'
         WHEN NOT EXISTS (SELECT FROM pgtrickle_internal.guard_of(st)) THEN 'Its guard trigger holds its definition.'
         WHEN pgtrickle_internal.view_named_by_guard(st) IS DISTINCT FROM s.view_oid THEN 'A dump finds its defining view by name.'
     END;
@@ -124,7 +126,9 @@ BEGIN
         PERFORM pgtrickle_internal.restore_triggers(touched);
     END IF;
     PERFORM pgtrickle_internal.check_altered_stream_table(s) FROM pgtrickle_internal.stream s
-    WHERE s.relid = ANY (touched || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (touched))) OR s.view_oid = ANY (touched);
+    WHERE s.relid = ANY (touched || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (touched))
+                                || ARRAY(SELECT confrelid FROM pg_constraint WHERE conrelid = ANY (touched) AND condeferred))
+       OR s.view_oid = ANY (touched);
 
     FOR st IN
         SELECT relid FROM pgtrickle_internal.plan WHERE relations && touched

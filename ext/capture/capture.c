@@ -10,6 +10,7 @@
 #include "catalog.h"
 #include "chunk.h"
 #include "invalidation.h"
+#include "locks.h"
 #include "staging.h"
 
 /*
@@ -201,6 +202,7 @@ capture_row(TriggerData *trigger)
 			staging_add(source->relid, source->layout, &change, (new_row != NULL) - (old_row != NULL));
 			break;
 		case CHUNK_TOO_WIDE:
+			lock_source_consumers(source->relid);
 			invalidate_consumers(source->relid, "ROW_TOO_WIDE");
 			break;
 		case CHUNK_UNCHANGED:

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/portal.h"
 #include "utils/snapmgr.h"
 
 #include "capture.h"
@@ -62,39 +63,60 @@ due_tables(List *changed)
 	return due;
 }
 
-/* Returns the tables that changed meanwhile, other than those it refreshed. */
-static List *
+static void
 maintain(List *due)
 {
-	List	   *streams = moment_lock(due);
-	Moment		moment = moment_take(streams, true);
+	bool		read_only = XactReadOnly;
+	List	   *streams;
+	Moment		moment;
 	ListCell   *cell;
 
+	/* The transaction may have turned read-only after it wrote. */
+	XactReadOnly = false;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	streams = moment_lock(due);
+	moment = moment_take(streams, true);
 	foreach(cell, streams)
 		refresh_stream(lfirst(cell), &moment, (RefreshRequest) {0});
 	moment_release(&moment);
-	return list_difference_oid(staging_seal(), due);
+	PopActiveSnapshot();
+	XactReadOnly = read_only;
 }
 
-static void
-before_commit(void)
+/* Write out the staged changes, and return the tables that are due, given those just maintained. */
+static List *
+seal(List *maintained)
 {
 	List	   *due;
 
+	PushActiveSnapshot(GetTransactionSnapshot());
+	due = due_tables(list_difference_oid(staging_seal(), maintained));
+	PopActiveSnapshot();
+	return due;
+}
+
+static void
+before_commit(bool prepare)
+{
+	MemoryContext caller;
+	int			rounds = 0;
+
 	if (staging_is_empty() && invalidated == NIL)
 		return;
-	PushActiveSnapshot(GetTransactionSnapshot());
-	due = due_tables(staging_seal());
-	for (int round = 0; due != NIL; round++)
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	for (List *due = seal(NIL); due != NIL; due = seal(due))
 	{
-		if (round == MAX_ROUNDS)
+		if (++rounds > MAX_ROUNDS)
 			ereport(ERROR,
 					(errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
 					 errmsg("stream tables maintained on commit keep changing their own sources"),
 					 errhint("Look for a trigger on a stream table that writes to a table it reads.")));
-		due = due_tables(maintain(due));
+		maintain(due);
+		/* PostgreSQL has already closed the cursors, and users' triggers may have opened more. */
+		while (PreCommit_Portals(prepare))
+			continue;
 	}
-	PopActiveSnapshot();
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -102,7 +124,7 @@ on_transaction(XactEvent event, void *arg)
 {
 	pinned_release();
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		before_commit();
+		before_commit(event == XACT_EVENT_PRE_PREPARE);
 	else
 	{
 		staging_end_transaction();

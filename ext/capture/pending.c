@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "utils/array.h"
@@ -101,6 +102,7 @@ typedef struct Consumers
 	List	   *unread;
 	List	   *frontiers;
 	MemoryContext memory;
+	bool		have_own_rows;	/* a row of this transaction's has been deleted */
 } Consumers;
 
 static Frontier *
@@ -137,6 +139,7 @@ all_have_row(void *arg, const BufferRow *row)
 	while ((frontier = read_next_frontier(consumers)) != NULL)
 		if (!frontier_covers(frontier, row->xid, row->seq))
 			return false;
+	consumers->have_own_rows |= row->xid == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 	return true;
 }
 
@@ -153,10 +156,12 @@ pending_release(Oid relid, const Pending *pending, const Frontier *before, Front
 	{
 		Consumers	others = {.frontiers = list_make1(after),.memory = CurrentMemoryContext};
 
-		if (source_is_being_joined(lfirst_oid(cell)))
+		if (!try_lock_source_consumers(lfirst_oid(cell)))
 			continue;
 		others.unread = list_delete_oid(capture_consumers(lfirst_oid(cell)), relid);
 		buffer_scan(lfirst_oid(cell), before, snapshot, all_have_row, &others);
+		if (!others.have_own_rows)
+			unlock_source_consumers(lfirst_oid(cell));
 	}
 }
 
@@ -167,12 +172,14 @@ sweep_source(Oid source, Snapshot snapshot)
 	uint64		end = PG_UINT64_MAX;
 	Frontier   *frontier;
 
-	if (source_is_being_joined(source))
+	if (!try_lock_source_consumers(source))
 		return;
 	consumers.unread = capture_consumers(source);
 	while ((frontier = read_next_frontier(&consumers)) != NULL)
 		end = Min(end, Max(frontier->snapshot->xmax, frontier->own_xid + 1));
 	buffer_scan_before(source, end, snapshot, all_have_row, &consumers);
+	if (!consumers.have_own_rows)
+		unlock_source_consumers(source);
 }
 
 /* delete_consumed_changes() */

@@ -1,6 +1,6 @@
 /*
- * The triggers are internal, like a foreign key's: pg_dump leaves them out and
- * users cannot drop them. They go on leaf tables, and fire ALWAYS, so they also
+ * The triggers are internal, like a foreign key's: pg_dump and DISABLE TRIGGER
+ * USER pass over them. They go on leaf tables, and fire ALWAYS, so they also
  * see writes straight to a partition and those of logical replication.
  */
 #include "postgres.h"
@@ -90,6 +90,20 @@ drop_triggers(Oid source)
 	CommandCounterIncrement();
 }
 
+/* A statement that is under way would not fire a new trigger. */
+static void
+check_not_being_written(Oid source)
+{
+	Relation	table = relation_open(source, NoLock);
+
+	if (table->rd_refcnt > 1 && CheckRelationLockedByMe(table, RowExclusiveLock, false))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg("cannot start to capture changes from inside a statement that changes \"%s\"", RelationGetRelationName(table)),
+				 errhint("Create the stream table in a statement of its own.")));
+	relation_close(table, NoLock);
+}
+
 /* is_captured(source oid) → boolean */
 PG_FUNCTION_INFO_V1(pgt_is_captured);
 Datum
@@ -117,6 +131,7 @@ pgt_start_capture(PG_FUNCTION_ARGS)
 		LockRelationOid(source, ShareRowExclusiveLock);
 	if (!find_triggers(source, &triggers))
 	{
+		check_not_being_written(source);
 		drop_triggers(source);
 		create_trigger(source, "pgtrickle_capture", true, TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
 		create_trigger(source, "pgtrickle_capture_truncate", false, TRIGGER_TYPE_TRUNCATE);

@@ -37,16 +37,26 @@ lock_source_joining(Oid source)
 }
 
 /*
- * One who starts to join after this says no takes a later snapshot than the
- * caller's, and so needs none of the changes that the caller sees.
+ * Held while acting on the present list of a source's consumers. One who joins
+ * later takes a later snapshot, and so needs none of the committed changes that
+ * the holder sees. For its own changes, the holder must keep this until it ends.
  */
-static inline bool
-source_is_being_joined(Oid source)
+static inline void
+lock_source_consumers(Oid source)
 {
-	if (!ConditionalLockDatabaseObject(RelationRelationId, source, CAPTURE_LOCK, RowExclusiveLock))
-		return true;
+	LockDatabaseObject(RelationRelationId, source, CAPTURE_LOCK, RowExclusiveLock);
+}
+
+static inline bool
+try_lock_source_consumers(Oid source)
+{
+	return ConditionalLockDatabaseObject(RelationRelationId, source, CAPTURE_LOCK, RowExclusiveLock);
+}
+
+static inline void
+unlock_source_consumers(Oid source)
+{
 	UnlockDatabaseObject(RelationRelationId, source, CAPTURE_LOCK, RowExclusiveLock);
-	return false;
 }
 
 /* Held by a transaction that takes a consumer away from this source. */

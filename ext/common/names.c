@@ -58,15 +58,21 @@ stream_table_named(text *name, bool missing_ok)
 	return relid;
 }
 
-void
-require_owner(Oid relid, Oid role)
+bool
+role_owns(Oid role, Oid relid)
 {
 	HeapTuple	class = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	bool		owns = class != NULL && has_privs_of_role(role, ((Form_pg_class) GETSTRUCT(class))->relowner);
 
 	if (class != NULL)
 		ReleaseSysCache(class);
-	if (!owns)
+	return owns;
+}
+
+void
+require_owner(Oid relid, Oid role)
+{
+	if (!role_owns(role, relid))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
 }
 

@@ -57,10 +57,9 @@ role_enter_owner(Oid owner, Jsonb *settings)
 	return scope;
 }
 
-static void
-force_standard_syntax(void)
+void
+settings_force_standard_reading(void)
 {
-	setting_force("search_path", SYSTEM_PATH);
 	setting_force("standard_conforming_strings", "on");
 	setting_force("array_nulls", "on");
 	setting_force("transform_null_equals", "off");
@@ -71,7 +70,8 @@ role_enter_system(void)
 {
 	RoleScope	scope = role_enter(BOOTSTRAP_SUPERUSERID, 0);
 
-	force_standard_syntax();
+	setting_force("search_path", SYSTEM_PATH);
+	settings_force_standard_reading();
 	return scope;
 }
 
@@ -87,7 +87,8 @@ settings_enter_exact_sql(void)
 {
 	int			level = NewGUCNestLevel();
 
-	force_standard_syntax();
+	setting_force("search_path", SYSTEM_PATH);
+	settings_force_standard_reading();
 	setting_force("DateStyle", "ISO, MDY");
 	setting_force("IntervalStyle", "postgres");
 	setting_force("extra_float_digits", "1");

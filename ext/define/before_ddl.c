@@ -12,7 +12,9 @@
 #include "utils/acl.h"
 
 #include "before_ddl.h"
+#include "capture.h"
 #include "catalog.h"
+#include "names.h"
 #include "privileged.h"
 #include "stream.h"
 #include "triggers.h"
@@ -26,6 +28,21 @@ release_side_tables(DropOwnedStmt *statement)
 	foreach(cell, statement->roles)
 		if (((RoleSpec *) lfirst(cell))->roletype != ROLESPEC_PUBLIC)
 			system_select("SELECT " INTERNAL_SCHEMA ".release_side_tables($1)", get_rolespec_oid(lfirst(cell), false), 0, 0);
+}
+
+/* Writers need an on_commit table as they commit, so they must end before it is locked. */
+static void
+wait_for_writers(DropStmt *statement)
+{
+	ListCell   *cell;
+
+	foreach(cell, statement->objects)
+	{
+		Oid			relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
+
+		if (OidIsValid(relid) && is_maintained_on_commit(relid) && role_owns(GetUserId(), relid))
+			system_select("SELECT " INTERNAL_SCHEMA ".block_writers($1)", relid, 0, 0);
+	}
 }
 
 static bool
@@ -116,6 +133,8 @@ pgt_before_ddl(PG_FUNCTION_ARGS)
 					  RangeVarGetRelid(reshaped_relation(statement), NoLock, true), 0, 0);
 	if (IsA(statement, DropOwnedStmt))
 		release_side_tables((DropOwnedStmt *) statement);
+	else if (IsA(statement, DropStmt) && ((DropStmt *) statement)->removeType == OBJECT_TABLE)
+		wait_for_writers((DropStmt *) statement);
 	else if (changes_how_values_print(statement))
 		system_select("SELECT " INTERNAL_SCHEMA ".invalidate_type_users()", InvalidOid, 0, 0);
 	else if (IsA(statement, AlterTableStmt))

@@ -59,6 +59,8 @@ begin_run(Execution *execution)
 	setting_force("maintenance_work_mem", psprintf("%d", Max(run.work_kb, 1024)));
 	setting_force("max_parallel_workers_per_gather", psprintf("%d", execution->concurrency - 1));
 	setting_force("max_parallel_maintenance_workers", "0");
+	settings_force_standard_reading();
+	setting_force("gin_fuzzy_search_limit", "0");
 	setting_force("jit", "off");
 	setting_force("random_page_cost", "1.1");
 	return run;

@@ -1,8 +1,10 @@
 /* refresh_stream_table() and verify(): a refresh in the caller's transaction. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -10,24 +12,42 @@
 #include "names.h"
 #include "refresh.h"
 
-/* The table, after the unpaused stream tables that it reads at any depth. */
+static List *add_upstream(List *order, Oid relid, bool manual_too);
+
+/* An on_commit table is behind only what this transaction does, and its lock holds up writers. */
 static List *
-add_with_upstream(List *order, Oid relid, bool manual_too)
+add_table(List *order, Stream *stream, bool manual_too)
+{
+	Oid			relid = stream->relid;
+	bool		current = stream->on_commit && !TransactionIdIsValid(GetTopTransactionIdIfAny()) && has_frontier(stream);
+
+	order = add_upstream(order, relid, manual_too);
+	return current && order == NIL ? order : lappend_oid(order, relid);
+}
+
+/*
+ * Add the unpaused stream tables that a table reads at any depth, each after its
+ * own. Refreshing one holds up its writers, so it takes the right to capture it.
+ */
+static List *
+add_upstream(List *order, Oid relid, bool manual_too)
 {
 	Stream	   *stream = stream_open(relid);
 	List	   *tables = stream ? list_copy(stream->tables) : NIL;
+	Oid			owner = stream ? stream->owner : InvalidOid;
 	ListCell   *cell;
 
 	check_stack_depth();
 	foreach(cell, tables)
 	{
-		bool		unseen = !list_member_oid(order, lfirst_oid(cell)) && stream_exists(lfirst_oid(cell));
-		Stream	   *upstream = unseen ? stream_open(lfirst_oid(cell)) : NULL;
+		bool		wanted = !list_member_oid(order, lfirst_oid(cell)) && stream_exists(lfirst_oid(cell)) &&
+			pg_class_aclcheck(lfirst_oid(cell), owner, ACL_TRIGGER) == ACLCHECK_OK;
+		Stream	   *upstream = wanted ? stream_open(lfirst_oid(cell)) : NULL;
 
 		if (upstream != NULL && !upstream->paused && (manual_too || upstream->scheduled || upstream->on_commit))
-			order = add_with_upstream(order, upstream->relid, manual_too);
+			order = add_table(order, upstream, manual_too);
 	}
-	return lappend_oid(order, relid);
+	return order;
 }
 
 static Oid
@@ -66,7 +86,7 @@ typedef struct Refreshed
 static Refreshed
 refresh_with_upstream(Oid relid, RefreshMode mode, bool asked)
 {
-	List	   *streams = moment_lock(add_with_upstream(NIL, relid, asked));
+	List	   *streams = moment_lock(lappend_oid(add_upstream(NIL, relid, asked), relid));
 	Refreshed	done = {streams ? llast(streams) : NULL};
 	ListCell   *cell;
 
@@ -117,14 +137,13 @@ Datum
 pgt_verify(PG_FUNCTION_ARGS)
 {
 	Refreshed	done = refresh_with_upstream(owned_stream_table(fcinfo), MODE_AUTO, true);
-	Execution	execution = execution_for(done.stream, &done.moment, &(RefreshRequest) {0});
 	int64		missing;
 	int64		extra;
 	Datum		values[2];
 	bool		nulls[2] = {0};
 	TupleDesc	desc;
 
-	execute_compare(&execution, &missing, &extra);
+	refresh_compare(done.stream, &done.moment, &missing, &extra);
 	moment_release(&done.moment);
 	values[0] = Int64GetDatum(missing);
 	values[1] = Int64GetDatum(extra);

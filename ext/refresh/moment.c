@@ -3,8 +3,10 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
-#include "storage/lmgr.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/datum.h"
+#include "utils/fmgrprotos.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -32,12 +34,16 @@ open_all(List *relids)
 	return streams;
 }
 
-/* A running statement's rows are visible before their triggers have captured them. */
+/*
+ * A running statement's rows are visible before their triggers have captured
+ * them, and so are those of a foreign key's cascade. Outside both, the triggers
+ * that are pending are deferred ones, which are not ours.
+ */
 static void
 check_no_uncaptured_writes(Oid source)
 {
 	Relation	table = relation_open(source, NoLock);
-	bool		in_use = table->rd_refcnt > 1;
+	bool		in_use = table->rd_refcnt > 1 || DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, (Datum) 0)) > 0;
 
 	relation_close(table, NoLock);
 	if (in_use && AfterTriggerPendingOnRel(source))
@@ -47,7 +53,7 @@ check_no_uncaptured_writes(Oid source)
 				 errhint("Refresh after the statement, or use target_freshness => 'on_commit'.")));
 }
 
-static bool
+bool
 has_frontier(const Stream *stream)
 {
 	Progress	progress;
@@ -92,9 +98,15 @@ moment_lock(List *relids)
 	return streams;
 }
 
-static void
-check_sees_last_refresh(const Stream *stream, Snapshot snapshot)
+/*
+ * Whether the transaction's snapshot can be the table's next frontier. It cannot
+ * be its first, nor follow a later one that this same transaction gave it.
+ */
+static bool
+callers_snapshot_serves(const Stream *stream)
 {
+	Snapshot	snapshot = GetTransactionSnapshot();
+	StoredSnapshot *own = snapshot_store(snapshot);
 	Progress	latest;
 	Progress	seen;
 
@@ -104,22 +116,22 @@ check_sees_last_refresh(const Stream *stream, Snapshot snapshot)
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("could not serialize access due to a concurrent refresh of \"%s\"", get_rel_name(stream->relid)),
 				 errhint("Retry the transaction.")));
+	return latest.frontier.snapshot != NULL &&
+		(latest.frontier.own_xid != U64FromFullTransactionId(GetTopFullTransactionIdIfAny()) ||
+		 datumIsEqual(PointerGetDatum(own), PointerGetDatum(latest.frontier.snapshot), false, -1));
 }
 
 Moment
 moment_take(List *streams, bool latest)
 {
-	Moment		moment = {.at = GetCurrentTimestamp(),.is_callers = !latest && IsolationUsesXactSnapshot()};
-	bool		check = moment.is_callers;
+	bool		repeatable = !latest && IsolationUsesXactSnapshot();
+	Moment		moment = {.at = GetCurrentTimestamp(),.is_callers = repeatable};
 	ListCell   *cell;
 
 	CommandCounterIncrement();
 	foreach(cell, streams)
-		if (check)
-		{
-			check_sees_last_refresh(lfirst(cell), GetTransactionSnapshot());
-			moment.is_callers &= has_frontier(lfirst(cell));
-		}
+		if (repeatable && !callers_snapshot_serves(lfirst(cell)))
+			moment.is_callers = false;
 	if (moment.is_callers)
 		moment.at = GetCurrentTransactionStartTimestamp();
 	moment.snapshot = RegisterSnapshot(moment.is_callers ? GetTransactionSnapshot() : GetLatestSnapshot());

@@ -17,12 +17,14 @@ typedef struct Moment
 	bool		is_callers;		/* it is the transaction's own, and older than the locks */
 } Moment;
 
+extern bool has_frontier(const Stream *stream);
+
 /* Lock the stream tables among these, and return them, opened, in the same order. */
 extern List *moment_lock(List *relids);
 
 /*
  * Take the snapshot for locked stream tables. Under REPEATABLE READ it is the
- * transaction's own, unless latest is set or one of them has no frontier.
+ * transaction's own, unless latest is set or one of them needs a later one.
  */
 extern Moment moment_take(List *streams, bool latest);
 extern void moment_release(Moment *moment);

@@ -50,7 +50,7 @@ refresh_check_not_nested(void)
 				 errmsg("cannot refresh a stream table from inside a refresh")));
 }
 
-Execution
+static Execution
 execution_for(Stream *stream, const Moment *moment, const RefreshRequest *request)
 {
 	int			batch_size = request->batch_size > 0 ? request->batch_size : stream->batch_size;
@@ -353,4 +353,21 @@ refresh_stream(Stream *stream, const Moment *moment, RefreshRequest request)
 		result.reason = pstrdup(result.reason);
 	MemoryContextDelete(memory);
 	return result;
+}
+
+void
+refresh_compare(Stream *stream, const Moment *moment, int64 *missing, int64 *extra)
+{
+	Execution	execution = execution_for(stream, moment, &(RefreshRequest) {0});
+
+	refreshing = true;
+	PG_TRY();
+	{
+		execute_compare(&execution, missing, extra);
+	}
+	PG_FINALLY();
+	{
+		refreshing = false;
+	}
+	PG_END_TRY();
 }

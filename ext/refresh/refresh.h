@@ -26,7 +26,8 @@ typedef struct RefreshResult
 /* The moment must have been taken for this table. */
 extern RefreshResult refresh_stream(Stream *stream, const Moment *moment, RefreshRequest request);
 
-extern Execution execution_for(Stream *stream, const Moment *moment, const RefreshRequest *request);
+/* Count the rows that only the query has at that moment, and that only the stream table has. */
+extern void refresh_compare(Stream *stream, const Moment *moment, int64 *missing, int64 *extra);
 
 /* Refuse to start one refresh from inside another. */
 extern void refresh_check_not_nested(void);

@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
@@ -163,7 +164,12 @@ read_plan(Stream *stream)
 
 	stream->inputs = inputs_read(stream->relid);
 	stream->sources = inputs_sources(stream->inputs);
-	stream->relations = list_concat_unique_oid(stream->relations, stream->sources);
+	stream->relations = list_concat(stream->relations, stream->sources);
+	foreach(cell, stream->tables)
+		if (has_subclass(lfirst_oid(cell)))
+			stream->relations = list_concat(stream->relations, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+	list_sort(stream->relations, list_oid_cmp);
+	list_deduplicate_oid(stream->relations);
 	foreach(cell, stream->plan->side_tables)
 		stream->relations = lappend_oid(stream->relations, ((TableSpec *) lfirst(cell))->relid);
 }
@@ -251,12 +257,15 @@ stream_open(Oid relid)
 bool
 stream_is_unchanged(Stream *stream)
 {
+	/* A new partition becomes an input without the refresh lock, and before its invalidations are sent. */
+	if (!equal(stream->sources, inputs_sources(inputs_read(stream->relid))))
+	{
+		expire(stream);
+		return false;
+	}
 	AcceptInvalidationMessages();
-	if (stream->valid)
-		return true;
-	/* A new partition becomes an input without the refresh lock. */
-	return !DatumGetBool(system_select("SELECT " INTERNAL_SCHEMA ".meaning_changed($1)", stream->relid, 0, 0).values[0]) &&
-		equal(stream->sources, inputs_sources(inputs_read(stream->relid)));
+	return stream->valid ||
+		!DatumGetBool(system_select("SELECT " INTERNAL_SCHEMA ".meaning_changed($1)", stream->relid, 0, 0).values[0]);
 }
 
 void

@@ -19,6 +19,7 @@ teardown
 
 session writer
 step begin_write { BEGIN; INSERT INTO entry VALUES (3, 'a', 100); }
+step own_refresh { SELECT pgtrickle.refresh_stream_table('other'); }
 step commit_write { COMMIT; }
 step write { INSERT INTO entry VALUES (4, 'b', 7); }
 
@@ -47,3 +48,7 @@ permutation begin_write create_empty commit_write write refresh compare
 permutation create_other begin_write create commit_write refresh compare
 permutation create_other begin create write refresh_other commit refresh compare
 permutation create_other begin create write drop_other commit begin_write commit_write refresh compare
+# One that has consumed its own changes has deleted them, and is waited for.
+permutation create_other begin_write own_refresh create commit_write refresh compare
+# The caller's older snapshot never takes the table back.
+permutation begin_snapshot create_other write create refresh commit refresh compare

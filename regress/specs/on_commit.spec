@@ -37,6 +37,8 @@ session reader
 step compare { SELECT * FROM totals t FULL JOIN query q USING (name) ORDER BY name; }
 step to_manual { SELECT pgtrickle.alter_stream_table('totals', 'manual'); }
 step to_on_commit { SELECT pgtrickle.alter_stream_table('totals', 'on_commit'); }
+step drop { DROP TABLE totals; }
+step change_book { ALTER TABLE book ALTER rate SET NOT NULL; }
 step modes { SELECT refresh_mode, reason FROM pgtrickle.pgt_refresh_history ORDER BY started_at; }
 
 permutation one_read_committed two_read_committed one_write two_write two_commit compare one_commit compare modes
@@ -45,3 +47,6 @@ permutation one_repeatable_read two_repeatable_read one_write two_write two_comm
 permutation one_serializable two_serializable one_write two_write two_commit one_commit compare modes
 permutation one_read_committed one_write one_refresh two_read_committed two_write two_commit one_commit compare
 permutation to_manual one_read_committed one_write to_on_commit one_commit compare two_read_committed two_write two_commit compare
+# DDL does not deadlock with a writer's commit.
+permutation one_read_committed one_write drop one_commit
+permutation one_read_committed one_write change_book one_commit compare
