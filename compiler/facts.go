@@ -46,6 +46,9 @@ type Attribute struct {
 	NotNull bool   `json:"not_null"`
 	// Primary marks the columns of a primary key that cannot be deferred.
 	Primary bool `json:"primary"`
+	// Key marks the columns that identify a row of a table without a primary key:
+	// a stream table's own key, or a unique index. Only Plan.Key may rely on it.
+	Key bool `json:"key"`
 }
 
 // Function is a function that the query calls.

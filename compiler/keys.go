@@ -6,11 +6,14 @@ import "slices"
 func outputKey(result relation) []int {
 	output := result.columns()
 	key := setOf(output...)
-	if !identifies(result.node, key) {
+	identifies := func(known columns) bool {
+		return (&keySearch{effort: keyEffort, forOutput: true}).identifies(result.node, known)
+	}
+	if !identifies(key) {
 		return nil
 	}
 	for _, c := range slices.Backward(output) {
-		if fewer := key.without(columns{c}); identifies(result.node, fewer) {
+		if fewer := key.without(columns{c}); identifies(fewer) {
 			key = fewer
 		}
 	}
@@ -19,21 +22,26 @@ func outputKey(result relation) []int {
 
 // identifies reports whether no two rows of a node agree on the known columns.
 func identifies(n *node, known columns) bool {
-	effort := 10_000
-	return (&keySearch{&effort}).identifies(n, known)
+	return (&keySearch{effort: keyEffort}).identifies(n, known)
 }
 
 // A keySearch gives up, and says no, after so many steps.
-type keySearch struct{ effort *int }
+type keySearch struct {
+	effort int
+	// forOutput admits keys that may be repeated, which do no harm in Plan.Key.
+	forOutput bool
+}
+
+const keyEffort = 10_000
 
 func (s *keySearch) identifies(n *node, known columns) bool {
-	if *s.effort--; *s.effort < 0 {
+	if s.effort--; s.effort < 0 {
 		return false
 	}
 	known = known.shared(n.columns)
 	switch op := n.op.(type) {
 	case *scan:
-		key := op.primaryKey(n)
+		key := op.constrained(n, func(a Attribute) bool { return a.Primary || s.forOutput && a.Key })
 		return len(key) > 0 && key.within(known)
 	case *project:
 		return len(op.expanding()) == 0 && s.identifies(n.inputs[0], sameColumns(each(known, op.valueOf)))

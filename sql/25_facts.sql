@@ -56,7 +56,18 @@ CREATE FUNCTION pgtrickle_internal.relation_facts(relation oid, owner oid, setti
 RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     key smallint[] := (SELECT k.conkey FROM pg_constraint k WHERE k.conrelid = relation AND k.contype = 'p' AND NOT k.condeferrable);
+    other_key text[];
 BEGIN
+    IF key IS NULL THEN
+        other_key := coalesce(
+            (SELECT pgtrickle_internal.key_columns(s.view_oid, p.plan)
+             FROM pgtrickle_internal.stream s JOIN pgtrickle_internal.plan p USING (relid)
+             WHERE s.relid = relation AND p.plan ? 'key'),
+            (SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = relation AND attnum = ANY (i.indkey))
+             FROM pg_index i
+             WHERE i.indrelid = relation AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+             ORDER BY i.indnatts, i.indexrelid LIMIT 1));
+    END IF;
     RETURN (
         SELECT jsonb_build_object(
             'oid', c.oid::bigint, 'schema', n.nspname, 'name', c.relname,
@@ -64,6 +75,7 @@ BEGIN
             'columns', (
                 SELECT jsonb_agg(jsonb_build_object(
                     'name', a.attname, 'quoted', quote_ident(a.attname), 'type', d.type, 'primary', a.attnum = ANY (key),
+                    'key', a.attname = ANY (other_key),
                     'not_null', a.attnotnull AND NOT EXISTS (
                         SELECT FROM pg_constraint k
                         WHERE k.conrelid = c.oid AND k.contype = 'n' AND NOT k.convalidated AND a.attnum = ANY (k.conkey)))

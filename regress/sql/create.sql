@@ -35,7 +35,17 @@ SELECT pgtrickle.refresh_stream_table('totals', 'full');
 SELECT * FROM pgtrickle.verify('totals');
 SELECT refresh_mode, reason, changed_rows FROM pgtrickle.pgt_refresh_history ORDER BY started_at;
 DROP TRIGGER announce_sum ON totals;
-DROP FUNCTION announce CASCADE;
+DROP TRIGGER announce ON totals;
+
+-- So is one whose key is that of the stream table it reads.
+SELECT pgtrickle.create_stream_table('large', 'SELECT * FROM totals WHERE sum > 30', 'manual', 'DIFFERENTIAL');
+CREATE TRIGGER announce AFTER INSERT OR UPDATE OR DELETE ON large FOR EACH ROW EXECUTE FUNCTION announce();
+BEGIN;
+UPDATE item SET price = price + 1 WHERE kind = 'a';
+SELECT pgtrickle.refresh_stream_table('large');
+ROLLBACK;
+DROP TABLE large;
+DROP FUNCTION announce;
 
 -- A user's unique index sees no passing duplicate.
 SELECT pgtrickle.create_stream_table('prices', 'SELECT id, price FROM item', 'manual', 'DIFFERENTIAL');
