@@ -86,6 +86,9 @@ BEGIN
             seen.definitions, seen.unseen, seen.types::regtype[], sources,
             ARRAY(SELECT concat_ws(' ', attrelid, attname, atttypid::regtype, attcollation::regcollation) FROM pg_attribute
                   WHERE attrelid = ANY (seen.relations) AND attnum > 0 ORDER BY attrelid, attnum),
+            -- A key is no longer unique once its table has a child.
+            ARRAY(SELECT c.oid FROM pg_class c WHERE c.oid = ANY (seen.relations) AND c.relkind = 'r'
+                                                 AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) ORDER BY 1),
             ARRAY(SELECT indexrelid FROM pg_index
                   WHERE indrelid = ANY (seen.relations) AND indisunique AND indisvalid ORDER BY 1))),
         pgtrickle_internal.digest(concat(

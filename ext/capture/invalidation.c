@@ -1,6 +1,8 @@
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "commands/trigger.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -37,6 +39,16 @@ invalidate_consumers(Oid source, const char *reason)
 		invalidate(lfirst_oid(cell), reason);
 }
 
+/* A transaction sends them just after its commit is visible, and just before it lets go of its locks. */
+static void
+await_cache_invalidations(HeapTuple row)
+{
+	TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
+
+	if (TransactionIdIsNormal(writer) && !TransactionIdIsCurrentTransactionId(writer))
+		XactLockTableWait(writer, NULL, NULL, XLTW_None);
+}
+
 char *
 invalidations_read(Oid relid, Snapshot snapshot, Samples *samples, bool consume)
 {
@@ -54,6 +66,7 @@ invalidations_read(Oid relid, Snapshot snapshot, Samples *samples, bool consume)
 		if (consume)
 		{
 			catalog_try_delete(scan.table, &scan.tuple->t_self, snapshot);
+			await_cache_invalidations(scan.tuple);
 			stream_doubt(relid);
 		}
 	}

@@ -141,12 +141,21 @@ func TestChildrenComeAndGo(t *testing.T) {
 		"DROP TABLE child",
 	} {
 		db.Exec("CREATE TABLE IF NOT EXISTS child2 () INHERITS (orders)")
+		t.Log(ddl)
 		db.Exec(ddl)
 		db.WaitEqual("totals_timed", totals)
 		all.requireEqual()
 		all.requireDifferentialAfter("UPDATE orders SET amount = amount + 1; " + newOrder)
 		only.requireEqual()
 	}
+}
+
+func TestFirstChildMayRepeatTheKey(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	s := maintain(t, db, "pairs", "SELECT a.id, b.amount FROM orders a LEFT JOIN orders b ON b.id = a.amount + 99")
+	s.after("CREATE TABLE child () INHERITS (orders)")
+	s.requireDifferentialAfter("INSERT INTO child VALUES (1, 1, 1), (100, 1, 5)")
+	s.requireDifferentialAfter("DELETE FROM ONLY orders WHERE id IN (1, 100)")
 }
 
 func TestUnloggedSourceIsRightAfterACrash(t *testing.T) {
