@@ -9,6 +9,7 @@
 #include "capture.h"
 #include "commit.h"
 #include "hints.h"
+#include "join_order.h"
 #include "launcher.h"
 #include "settings.h"
 #include "stream.h"
@@ -30,6 +31,7 @@ _PG_init(void)
 	hints_init();
 	capture_init();
 	stream_init();
+	join_order_init();
 	commit_init();
 	before_ddl_init();
 	board_init();

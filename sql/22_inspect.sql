@@ -60,6 +60,22 @@ BEGIN
         SELECT function FROM called ORDER BY 1);
 END $$;
 
+-- One of these functions that reads a table, whatever it is labelled. A body that is a
+-- string is taken to read one if a table's name follows FROM, JOIN or TABLE in it.
+CREATE FUNCTION pgtrickle_internal.table_reader_among(functions oid[]) RETURNS regprocedure
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT min(p.oid) FROM pg_proc p
+        WHERE p.oid = ANY (functions) AND EXISTS (
+            SELECT FROM pg_depend d JOIN pg_class c ON c.oid = d.refobjid
+            WHERE (d.classid, d.objid, d.refclassid) = ('pg_proc'::regclass, p.oid, 'pg_class'::regclass) AND c.relkind <> 'c'
+            UNION ALL
+            SELECT FROM regexp_matches(p.prosrc, '\m(?:from|join|table)\s+(?:only\s+)?(?:(?:"[^"]+"|\w+)\.)?(?:"([^"]+)"|(\w+))', 'gi') m
+            JOIN pg_class c ON c.relname = coalesce(m[1], lower(m[2]))::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+            WHERE p.probin IS NULL AND c.relnamespace <> 'information_schema'::regnamespace));
+END $$;
+
 CREATE FUNCTION pgtrickle_internal.inspect(view_oid oid, owner oid, settings jsonb)
 RETURNS pgtrickle_internal.inspection LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -69,6 +85,9 @@ DECLARE
     columns text;
     unlogged boolean;
 BEGIN
+    IF seen.unseen IS NULL AND called <> '{}' THEN
+        seen.unseen := 'function ' || pgtrickle_internal.table_reader_among(called) || ' reads a table';
+    END IF;
     SELECT jsonb_agg(jsonb_build_object('relation', relation::bigint, 'inherit', inherit, 'columns', names,
                                         'store', CASE WHEN inherit THEN 'all' ELSE 'only' END || relation)),
            string_agg(concat(relation, inherit, traits), ';' ORDER BY relation, inherit),

@@ -11,6 +11,7 @@
 #include "executor/functions.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
+#include "parser/parse_coerce.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -145,4 +146,26 @@ defaults_are_pure(Oid function)
 	Datum		defaults = tuple ? SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proargdefaults, &isnull) : (Datum) 0;
 
 	return isnull || !is_impure(stringToNode(TextDatumGetCString(defaults)), NULL);
+}
+
+static bool
+has_clock_word(Node *node, void *unused)
+{
+	static const char *const words[] = {"now", "today", "today *", "tomorrow", "tomorrow *", "yesterday", "yesterday *"};
+	Const	   *constant = node != NULL && IsA(node, Const) ? (Const *) node : NULL;
+
+	if (constant == NULL)
+		return expression_tree_walker(node, has_clock_word, unused);
+	if (constant->constisnull || constant->constlen != -1 || TypeCategory(constant->consttype) != TYPCATEGORY_STRING)
+		return false;
+	for (int i = 0; i < lengthof(words); i++)
+		if (fnmatch(words[i], TextDatumGetCString(constant->constvalue), FNM_CASEFOLD) == 0)
+			return true;
+	return false;
+}
+
+bool
+reads_clock_through_text(CoerceViaIO *cast)
+{
+	return TypeCategory(cast->resulttype) == TYPCATEGORY_DATETIME && has_clock_word((Node *) cast->arg, NULL);
 }

@@ -2,6 +2,8 @@
 #ifndef PGT_DETERMINISM_H
 #define PGT_DETERMINISM_H
 
+#include "nodes/primnodes.h"
+
 typedef enum Dependence
 {
 	DEPENDS_ON_ARGUMENTS,		/* and perhaps on the settings saved with the query */
@@ -23,5 +25,8 @@ extern bool sql_function_is_pure(Oid function);
 
 /* Likewise for its default arguments, which are not part of a query's tree. */
 extern bool defaults_are_pure(Oid function);
+
+/* Whether a cast makes a date or a time of text that has 'now', 'today' or the like written in it. */
+extern bool reads_clock_through_text(CoerceViaIO *cast);
 
 #endif

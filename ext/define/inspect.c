@@ -74,7 +74,8 @@ note_function(Oid function, void *arg)
 	if (dependence == DEPENDS_ON_ANYTHING)
 		cannot_see(inspection, psprintf("function %s is volatile", format_procedure_qualified(function)));
 	if (dependence == DEPENDS_ON_DATABASE)
-		cannot_see(inspection, psprintf("function %s is not immutable, and may read tables", format_procedure_qualified(function)));
+		cannot_see(inspection, psprintf("function %s is not immutable, and may read tables or other state",
+										format_procedure_qualified(function)));
 
 	parts = function >= FirstNormalObjectId ? aggregate_parts(function) : NIL;
 	foreach(cell, parts)
@@ -247,6 +248,8 @@ walk(Node *node, Inspection *inspection)
 		check_defaults(inspection, ((FuncExpr *) node)->funcid, ((FuncExpr *) node)->args);
 	if (type_named_by(node) >= FirstNormalObjectId)
 		inspection->types = list_append_unique_oid(inspection->types, type_named_by(node));
+	if (IsA(node, CoerceViaIO) && reads_clock_through_text((CoerceViaIO *) node))
+		cannot_see(inspection, "a word such as 'now' is cast from text to a time");
 	if (IsA(node, SQLValueFunction) && exprType(node) == NAMEOID)
 		cannot_see(inspection, "the query reads the session's user, schema or database");
 	else if (IsA(node, SQLValueFunction))

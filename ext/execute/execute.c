@@ -156,8 +156,10 @@ run_write(Run *run, Step *step)
 	WriteCounts side = {0};
 	Writer	   *writer = writer_open(table, run->execution->batch_size, table->name ? &side : &run->execution->written);
 
-	if (step->op == STEP_REPLACE && writer_is_blank(writer) && run->execution->concurrency == 1)
+	if (step->op == STEP_REPLACE && ((table->name != NULL && run->execution->empty_side_tables) ||
+									 (writer_is_blank(writer) && run->execution->concurrency == 1)))
 	{
+		writer_delete_all(writer);
 		writer_begin_load(writer);
 		run_statements(run, step, NULL, (RowSink) {table->desc, false, writer_insert, writer});
 	}

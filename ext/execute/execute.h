@@ -14,6 +14,7 @@ typedef struct Execution
 	int			batch_size;
 	int			concurrency;
 	int			row_width;
+	bool		empty_side_tables;	/* before a fill, since their rows or indexes are in doubt */
 	bool		show_phases;	/* in pg_stat_activity */
 
 	/* What it did. */

@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "join_order.h"
 #include "role.h"
 #include "statement.h"
 #include "stopwatch.h"
@@ -93,7 +94,7 @@ make_plan(const char *sql, QueryEnvironment *stores, int options)
 {
 	Query	   *query = linitial(QueryRewrite(statement_analyze(sql, stores)));
 
-	return pg_plan_query(query, sql, options, NULL);
+	return plan_from_changes(query, sql, options);
 }
 
 static bool

@@ -18,6 +18,7 @@
 
 #define MULTIPLIED_OUT 4
 #define MAX_INPUTS 64
+#define MAX_SELF_JOINS 10
 #define MAX_KEPT_STATEMENTS 256
 
 #define BIT(input) (UINT64CONST(1) << (input))
@@ -78,6 +79,21 @@ smallest_input(const Step *step, const Stores *stores, uint64 among)
 	return smallest;
 }
 
+/* Each reference to a changed row triples the rows of a term. The refresh then falls back to FULL. */
+static void
+check_self_joins(const Step *step, int store)
+{
+	int			references = 0;
+	ListCell   *cell;
+
+	foreach(cell, step->inputs)
+		references += lfirst_int(cell) == store;
+	if (references > MAX_SELF_JOINS)
+		ereport(ERROR,
+				(errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+				 errmsg("a table that changed is joined more than %d times", MAX_SELF_JOINS)));
+}
+
 List *
 step_statements(Step *step, const Stores *stores, MemoryContext memory)
 {
@@ -94,6 +110,7 @@ step_statements(Step *step, const Stores *stores, MemoryContext memory)
 	for (int i = 0; i < list_length(step->inputs); i++)
 		if (store_rows(stores, list_nth_int(step->inputs, i)) > 0)
 		{
+			check_self_joins(step, list_nth_int(step->inputs, i));
 			changed |= BIT(i);
 			count++;
 		}

@@ -339,3 +339,14 @@ writer_delete(Writer *writer)
 	writer->deleted = true;
 	count_row(writer);
 }
+
+void
+writer_delete_all(Writer *writer)
+{
+	NetRow		row;
+
+	seek_all(writer);
+	while (writer_next(writer, &row))
+		writer_delete(writer);
+	end_table_scan(writer);
+}

@@ -43,8 +43,9 @@ extern void writer_seek(Writer *writer, int64 key_hash);
 extern bool writer_next(Writer *writer, NetRow *row);
 extern void writer_update(Writer *writer, const NetRow *to);
 extern void writer_delete(Writer *writer);
+extern void writer_delete_all(Writer *writer);
 
-/* The same as writer_insert into a blank table, but its index may be built at the close. */
+/* Have writer_insert leave the indexes to be built at the close, where that is possible. */
 extern void writer_begin_load(Writer *writer);
 
 #endif

@@ -214,6 +214,8 @@ run(Refresh *refresh)
 			return;
 		force_full(request, "DIFFERENTIAL_FAILED");
 	}
+	refresh->execution.empty_side_tables = refresh->progress.data_as_of != 0 &&
+		(!refresh->progress.side_tables_valid || strcmp(request->reason, "DIFFERENTIAL_FAILED") == 0);
 	refresh->progress.side_tables_valid = stream->plan->incremental && !always_full && attempt(refresh, MODE_FULL);
 	if (!refresh->progress.side_tables_valid)
 	{

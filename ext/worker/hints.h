@@ -15,7 +15,8 @@ typedef enum HintKind
 	HINT_REQUEST = 3,			/* someone is waiting for relid */
 	HINT_MISSED = 4,			/* anything may have happened in the database, or
 								 * in all of them if that is InvalidOid */
-	HINT_DATABASES = 5			/* the list of databases changed */
+	HINT_ROLES = 5,				/* some role's rights changed, in all databases */
+	HINT_DATABASES = 6			/* the list of databases changed */
 } HintKind;
 
 /* All the hints about one thing since the launcher last took them. */

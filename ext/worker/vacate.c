@@ -31,6 +31,7 @@
 static pg_atomic_uint32 *claims;	/* database OIDs; InvalidOid where free */
 static List *my_claims;			/* positions in claims */
 static bool changed_databases;
+static bool changed_roles;
 static ProcessUtility_hook_type next_utility_hook;
 
 bool
@@ -124,6 +125,8 @@ before_command(Node *command)
 		vacate(((RenameStmt *) command)->subname);
 	else if (IsA(command, RenameStmt) && ((RenameStmt *) command)->renameType == OBJECT_ROLE)
 		changed_databases = true;
+	else if (IsA(command, AlterRoleStmt) || IsA(command, GrantRoleStmt) || IsA(command, ReassignOwnedStmt))
+		changed_roles = true;
 	else if (IsA(command, AlterDatabaseStmt))
 	{
 		changed_databases = true;
@@ -157,8 +160,12 @@ at_transaction_end(XactEvent event, void *arg)
 {
 	ListCell   *cell;
 
-	if (!changed_databases ||
-		(event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE))
+	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+		return;
+	if (changed_roles)
+		hints_give(HINT_ROLES, InvalidOid, InvalidOid);
+	changed_roles = false;
+	if (!changed_databases)
 		return;
 	foreach(cell, my_claims)
 		pg_atomic_write_u32(&claims[lfirst_int(cell)], InvalidOid);

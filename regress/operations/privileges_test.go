@@ -110,6 +110,16 @@ func TestRowSecurityGivesTheOwnersView(t *testing.T) {
 	require.Empty(t, db.Rows("SELECT relname FROM pg_class WHERE relnamespace = 'pgtrickle_store'::regnamespace AND relkind = 'r'"))
 }
 
+func TestLosingBypassRLSHidesRowsWithNoWrite(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	role, owner := analyst(db)
+	db.Exec("ALTER ROLE " + role + " BYPASSRLS; ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY mine ON orders USING (region = 1)")
+	owner.Exec("SELECT pgtrickle.create_stream_table('totals', $1, '100 ms')", totals)
+	owner.WaitFor("SELECT pgtrickle.wait_until_fresh('totals') AND count(*) > 1 FROM totals")
+	db.Exec("ALTER ROLE " + role + " NOBYPASSRLS")
+	owner.WaitFor("SELECT count(*) = 1 FROM totals")
+}
+
 func TestNothingLeaksToOtherRoles(t *testing.T) {
 	db := sibling(t, database(t), "")
 	role := newRole(db)

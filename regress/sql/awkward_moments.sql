@@ -85,6 +85,30 @@ SELECT pgtrickle.create_stream_table('counted', 'SELECT count(*) FROM later', '1
 TABLE counted;
 ROLLBACK;
 
+-- Inputs that change unseen, behind a label or a cast that says otherwise.
+CREATE FUNCTION parents() RETURNS bigint IMMUTABLE LANGUAGE sql AS 'SELECT count(*) FROM public.Parent';
+SELECT incremental, reason FROM pgtrickle.preview_stream_table('SELECT id + parents() AS n FROM child', '1 minute');
+SELECT incremental, reason FROM pgtrickle.preview_stream_table($$SELECT id, 'Today'::text::date FROM child$$, '1 minute');
+SELECT incremental FROM pgtrickle.preview_stream_table($$SELECT (tags::json ->> 'known_since')::date FROM parent$$, '1 minute');
+DROP FUNCTION parents;
+
+-- A side table whose key no longer hashes as it did is rebuilt.
+CREATE TYPE pair AS (a int, b int);
+CREATE TABLE paired AS SELECT (1, 2)::pair AS p;
+SELECT pgtrickle.create_stream_table('pairs', 'SELECT p, count(*) FROM paired GROUP BY p', 'manual', 'DIFFERENTIAL');
+ALTER TYPE pair ADD ATTRIBUTE c int;
+DO $$ BEGIN
+    FOR i IN 1 .. 3 LOOP
+        INSERT INTO paired VALUES ((1, 2, NULL)::pair);
+        PERFORM pgtrickle.refresh_stream_table('pairs');
+    END LOOP;
+END $$;
+INSERT INTO paired VALUES ((1, 2, NULL)::pair);
+SELECT pgtrickle.refresh_stream_table('pairs');
+TABLE pairs;
+DROP TABLE paired CASCADE;
+DROP TYPE pair;
+
 -- A reader's stream table refreshes none of other people's.
 CREATE ROLE regress_reader;
 GRANT SELECT ON children TO regress_reader;

@@ -80,6 +80,7 @@ const (
 	Catalog
 	Request
 	Missed
+	Roles
 )
 
 // Hint merges what happened to one thing between two times. A snapshot taken

@@ -98,6 +98,15 @@ func (s *Scheduler) noteConnection(db *database, err error) {
 }
 
 func (s *Scheduler) takeHint(hint link.Hint, now time.Time) {
+	if hint.Kind == link.Roles {
+		// A row policy may have begun to apply to some table's owner.
+		for _, db := range s.databases {
+			for _, t := range db.tables {
+				t.unchecked, s.replan = true, true
+			}
+		}
+		return
+	}
 	if hint.Kind == link.Missed {
 		for _, db := range s.databases {
 			if hint.Database == 0 || hint.Database == db.OID {
