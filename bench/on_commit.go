@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/pg-trickle/pg_trickle/regress/harness"
 )
 
@@ -30,8 +28,8 @@ func (b *bench) onCommit() {
 		if s.ivm {
 			createIVM(dbs[2], "result", view.query)
 		}
-		tps := interleave(5, len(dbs), func(i int) float64 {
-			return b.tps(dbs[i], "--builtin=simple-update", "--client=4", "--jobs=2", fmt.Sprint("--time=", b.sized(2)))
+		tps := interleave(b.sized(7), len(dbs), func(i int) float64 {
+			return b.tps(dbs[i], "--builtin=simple-update", "--client=4", "--jobs=2", "--time=1")
 		})
 		tps = append(tps, nil) // stands for pg_ivm where it is missing
 		t.add(view.name, tps[0].median(), tps[1].median(), tps[2].median(), 1/tps[2].over(tps[1]).median())

@@ -60,7 +60,7 @@ func (b *bench) writes() {
 	})
 
 	rows := b.sized(200_000)
-	bulk := interleave(7, len(writers), func(i int) float64 {
+	bulk := interleave(5, len(writers), func(i int) float64 {
 		w := writers[i]
 		ms := execMs(w.db, "INSERT INTO pgbench_accounts SELECT -i, 1, i % 100, '' FROM generate_series(1, "+strconv.Itoa(rows)+") i")
 		w.db.Exec("DELETE FROM pgbench_accounts WHERE aid < 0")
