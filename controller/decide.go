@@ -6,25 +6,6 @@ import (
 	"github.com/pg-trickle/pg_trickle/costmodel"
 )
 
-// Timing says what set a decision's Due time.
-type Timing string
-
-// The timings.
-const (
-	Idle      Timing = "IDLE"
-	Deadline  Timing = "DEADLINE"
-	FirstFill Timing = "FIRST_FILL"
-	Interval  Timing = "REFRESH_INTERVAL"
-	Deferred  Timing = "DEFERRED"
-	Paced     Timing = "PACED"
-	BackOff   Timing = "BACK_OFF"
-)
-
-const (
-	firstRetry = time.Second
-	lastRetry  = 30 * time.Second
-)
-
 // Decision is when and how a table should next refresh. Its JSON form is what explain() reads.
 type Decision struct {
 	Timing Timing `json:"timing"`
@@ -53,18 +34,6 @@ type Decision struct {
 
 // Ready says whether the refresh should be running by now.
 func (d Decision) Ready(now time.Time) bool { return d.Timing != Idle && !now.Before(d.Due) }
-
-// AtRisk says that a refresh which is still queued has used up half of the
-// time that was set aside for surprises. More workers would help it.
-func (d Decision) AtRisk(now time.Time) bool {
-	if !d.Ready(now) || d.Timing != Deadline && d.Timing != Deferred {
-		return false
-	}
-	return now.Add(d.Cost + scale(d.Target, d.Headroom/2)).After(d.Deadline)
-}
-
-// Compare orders decisions that are due, for slices.SortFunc.
-func Compare(a, b Decision) int { return a.Rank.Compare(b.Rank) }
 
 // Decide makes the six decisions for a table. Call it again just before starting the refresh.
 func (l *Loop) Decide(now time.Time, b Backlog, env Environment) Decision {
@@ -97,6 +66,8 @@ func (l *Loop) Decide(now time.Time, b Backlog, env Environment) Decision {
 	return d
 }
 
+// choose asks the cost model. A trial of the unused mode may take half the
+// target, or twice the last refresh where that is more.
 func (l *Loop) choose(load costmodel.Load, forced costmodel.Reason, env Environment) costmodel.Choice {
 	return l.model.Choose(costmodel.Question{
 		Load:         load,
@@ -105,40 +76,6 @@ func (l *Loop) choose(load costmodel.Load, forced costmodel.Reason, env Environm
 		Forced:       forced,
 		AffordableMs: milliseconds(max(l.options.Target/2, l.last.Finished.Sub(l.last.Started)*2)),
 	}, env.Model)
-}
-
-func (l *Loop) schedule(d Decision, b Backlog, env Environment) (Timing, time.Time) {
-	timing, due := Deadline, d.Deadline.Add(-d.Cost-d.Wait-b.Upstream-scale(d.Target, d.Headroom))
-	if due.Before(b.Oldest) {
-		due = b.Oldest
-	}
-	switch {
-	case b.Forced == costmodel.FirstRefresh:
-		timing, due = FirstFill, b.Oldest
-	case l.options.RefreshInterval > 0:
-		timing, due = Interval, latest(b.Oldest, l.last.Started.Add(l.options.RefreshInterval))
-	case d.Infeasible:
-		timing, due = Paced, latest(due, l.last.Finished.Add(l.feasibility.rest(l.options)))
-	case env.Overloaded && due.After(b.Oldest) && deferral(d) > 0:
-		timing, due = Deferred, due.Add(deferral(d))
-	}
-	if l.failures > 0 {
-		retry := min(firstRetry<<min(l.failures-1, 10), lastRetry)
-		return BackOff, latest(due, l.failedAt.Add(retry))
-	}
-	// It cannot have been waiting for a worker while it was itself running.
-	return timing, latest(due, l.last.Finished)
-}
-
-// rank is the deadline, one target later. So a tighter target goes first, until
-// the looser one is a whole target overdue; and as a waiting table's rank stays
-// while those of the others move on, none starves. A table that cannot meet its
-// target anyway ranks as if it had the target that it could meet.
-func rank(d Decision) time.Time {
-	if d.Timing == Paced || d.Timing == BackOff {
-		return d.Due.Add(2 * max(d.Target, d.Cost))
-	}
-	return d.Deadline.Add(d.Target)
 }
 
 func latest(a, b time.Time) time.Time {

@@ -1,10 +1,3 @@
-// Package controller decides when and how each stream table refreshes, and how
-// many workers the pool has. It does no I/O and reads no clock.
-//
-// The scheduler keeps a Loop for each table. It calls Decide whenever the
-// table's backlog changes, starts the decisions that are due in the order of
-// Compare as far as the Pool admits them, and reports back through Observe or Fail.
-// Nothing here is safe for concurrent use.
 package controller
 
 import (

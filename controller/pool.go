@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// PoolTick is how often Pool.Tick expects to be called, until the pool has Settled.
+// PoolTick is how often Pool.Tick expects to be called.
 const PoolTick = time.Second
 
 const (
@@ -70,19 +70,22 @@ type Pool struct {
 	idleTicks  int
 	direction  int
 	reversals  []time.Time
+	// peak is the most refreshes that lately ran at once, if that was more than size.
+	peak   int
+	peakAt time.Time
 }
 
-// Size is the number of workers.
+// Size is how many refreshes may run at once, however short they are.
 func (p *Pool) Size() int { return max(p.size, 1) }
+
+// Workers is Size, and the extra workers that Admit has lately given out.
+func (p *Pool) Workers() int { return max(p.Size(), min(p.peak, p.limits.Ceiling())) }
 
 // LastChange is zero until the size has changed.
 func (p *Pool) LastChange() Change { return p.last }
 
 // Overloaded says that other work has kept the CPU busy for three ticks.
 func (p *Pool) Overloaded() bool { return p.overloaded.value }
-
-// Settled says that further ticks change nothing until there is work.
-func (p *Pool) Settled() bool { return p.idleTicks >= consistent && p.size == p.limits.Floor() }
 
 // Configure applies the settings, at once.
 func (p *Pool) Configure(now time.Time, limits Limits) {
@@ -112,17 +115,34 @@ func (p *Pool) Tick(now time.Time, limits Limits, s Signals) {
 		// The load is gone, and whatever comes next is a new one.
 		p.direction, p.reversals = 0, nil
 		p.resize(now, limits.Floor(), "idle")
-		p.direction = 0
+		p.direction = 0 // so growing again is no reversal
 	case p.idleTicks >= consistent && len(p.reversals) == 0:
 		// This is a lull: shrink only while there is a reversal left to grow again.
 		p.resize(now, limits.Floor(), "idle")
 	case hot && p.Overloaded():
 		p.resize(now, p.size-1, "CPU above 70%")
 	case hot:
+		// It is too soon to shrink, but more workers would only add to the load.
 	case s.AtRisk > 0:
 		p.resize(now, p.size+min(s.AtRisk, p.size), "target at risk")
 	case s.Queued > 2*p.size:
 		p.resize(now, p.size+1, "queue above twice the workers")
+	}
+	p.countExtraWorkers(now, s.Busy)
+}
+
+// countExtraWorkers keeps the workers that tight targets got beyond the pool's
+// size, and so their sessions, until the need has passed or the pool is resized.
+func (p *Pool) countExtraWorkers(now time.Time, busy int) {
+	idle := p.idleTicks >= consistent && p.size == p.limits.Floor()
+	switch {
+	case now.Sub(p.peakAt) > reversalWindow || idle || p.last.At.After(p.peakAt):
+		p.peak = 0
+	case p.Overloaded() && p.peak > p.size+1:
+		p.peak--
+	}
+	if busy > p.size && busy >= p.peak && !p.last.At.Equal(now) {
+		p.peak, p.peakAt = busy, now
 	}
 }
 
@@ -142,30 +162,3 @@ func (p *Pool) resize(now time.Time, size int, reason string) {
 	}
 	p.last, p.size, p.direction = Change{now, p.size, size, reason}, size, step
 }
-
-// Running is a refresh in progress.
-type Running struct {
-	Started  time.Time
-	Decision Decision
-}
-
-// Admit says whether a refresh that is Ready may start beside those running.
-// Refreshes cannot be preempted, so while long ones hold every worker, a short
-// one gets a worker beyond the pool's size. A refresh becomes long as it runs:
-// ask again by the time RetryAfter gives.
-func (p *Pool) Admit(now time.Time, d Decision, running []Running) bool {
-	processes, short := 0, 0
-	for _, r := range running {
-		processes += max(r.Decision.Concurrency, 1)
-		if max(r.Decision.Cost, now.Sub(r.Started)) < max(d.RetryAfter(), 2*d.Cost) {
-			short++
-		}
-	}
-	if len(running) >= p.limits.Ceiling() || processes >= max(p.limits.Cluster, 1) {
-		return false
-	}
-	return len(running) < p.Size() || short == 0 && d.Timing != Paced
-}
-
-// RetryAfter is how long a queued refresh can bear to wait behind one other.
-func (d Decision) RetryAfter() time.Duration { return d.Target / 16 }

@@ -192,8 +192,7 @@ func TestThePoolFollowsTheLoad(t *testing.T) {
 
 		w.commitsPerSecond = 0
 		w.run(10 * time.Second)
-		assert.Equal(t, 1, w.pool.Size(), "when idle")
-		assert.True(t, w.pool.Settled())
+		assert.Equal(t, 1, w.pool.Workers(), "when idle")
 		assert.LessOrEqual(t, w.mostBusy, 4)
 	})
 }

@@ -1,10 +1,23 @@
 package controller
 
 import (
-	"slices"
 	"time"
 
 	"github.com/pg-trickle/pg_trickle/costmodel"
+)
+
+// Timing says what set a decision's Due time.
+type Timing string
+
+// The timings.
+const (
+	Idle      Timing = "IDLE"
+	Deadline  Timing = "DEADLINE"
+	FirstFill Timing = "FIRST_FILL"
+	Interval  Timing = "REFRESH_INTERVAL"
+	Deferred  Timing = "DEFERRED"
+	Paced     Timing = "PACED"
+	BackOff   Timing = "BACK_OFF"
 )
 
 // With steady writes, a period P and a cost c, commit-to-visible time is spread
@@ -22,7 +35,32 @@ const (
 	maxWaitShare = 0.25
 	// minDeferral is the least slack that is worth spending on overload.
 	minDeferral = 250 * time.Millisecond
+	// The pause after a failed refresh doubles from firstRetry to lastRetry.
+	firstRetry = time.Second
+	lastRetry  = 30 * time.Second
 )
+
+// schedule decides when a table that has a backlog refreshes.
+func (l *Loop) schedule(d Decision, b Backlog, env Environment) (Timing, time.Time) {
+	lead := d.Cost + d.Wait + b.Upstream + scale(d.Target, d.Headroom)
+	timing, due := Deadline, latest(b.Oldest, d.Deadline.Add(-lead))
+	switch {
+	case b.Forced == costmodel.FirstRefresh:
+		timing, due = FirstFill, b.Oldest
+	case l.options.RefreshInterval > 0:
+		timing, due = Interval, latest(b.Oldest, l.last.Started.Add(l.options.RefreshInterval))
+	case d.Infeasible:
+		timing, due = Paced, latest(due, l.last.Finished.Add(l.feasibility.rest(l.options)))
+	case env.Overloaded && due.After(b.Oldest) && deferral(d) > 0:
+		timing, due = Deferred, due.Add(deferral(d))
+	}
+	if l.failures > 0 {
+		retry := min(firstRetry<<min(l.failures-1, 10), lastRetry)
+		return BackOff, latest(due, l.failedAt.Add(retry))
+	}
+	// It cannot have been waiting for a worker while it was itself running.
+	return timing, latest(due, l.last.Finished)
+}
 
 // timing is what a loop has measured about time.
 type timing struct {
@@ -79,25 +117,4 @@ func deferral(d Decision) time.Duration {
 		return slack
 	}
 	return 0
-}
-
-// A window holds the latest few durations.
-type window struct {
-	values [16]time.Duration
-	count  int
-}
-
-func (w *window) add(d time.Duration) {
-	w.values[w.count%len(w.values)] = d
-	w.count++
-}
-
-// high is about the 90th percentile: the largest but one, once there are enough to spare it.
-func (w *window) high() time.Duration {
-	sorted := w.values
-	slices.Sort(sorted[:])
-	if w.count < len(sorted)/2 {
-		return sorted[len(sorted)-1]
-	}
-	return sorted[len(sorted)-2]
 }

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// The launcher may sit on a hint for this share of the tightest target, up to slowestPace.
-	pacesPerTarget = 8
-	slowestPace    = 250 * time.Millisecond
 	// repairTarget is the target of an on_commit table, for the times that it needs the worker.
 	repairTarget = time.Second
 	// longestNote keeps a text within the space that the board has for a note.
@@ -97,67 +94,6 @@ func (s *Scheduler) noteConnection(db *database, err error) {
 	}
 }
 
-func (s *Scheduler) takeHint(hint link.Hint, now time.Time) {
-	if hint.Kind == link.Roles {
-		// A row policy may have begun to apply to some table's owner.
-		for _, db := range s.databases {
-			for _, t := range db.tables {
-				t.unchecked, s.replan = true, true
-			}
-		}
-		return
-	}
-	if hint.Kind == link.Missed {
-		for _, db := range s.databases {
-			if hint.Database == 0 || hint.Database == db.OID {
-				db.readSoon(s.pace)
-			}
-		}
-		return
-	}
-	db := s.databases[hint.Database]
-	if db == nil {
-		return
-	}
-	if !db.hinted {
-		db.hinted = true
-		db.retryNow()
-	}
-	switch hint.Kind {
-	case link.Write:
-		db.sweepSoon(now)
-		for _, t := range db.readers[hint.Relid] {
-			if t.add(backlog{hint.First.Time(), hint.Last.Time(), hint.Rows}) {
-				s.decide(t, now)
-			}
-		}
-	case link.Request:
-		db.requests = append(db.requests, hint)
-		s.takeRequests(db, now)
-	default:
-		db.retryNow()
-		db.readSoon(0)
-	}
-}
-
-// takeRequests holds back a request for a table that the coming read of the catalog may bring.
-func (s *Scheduler) takeRequests(db *database, now time.Time) {
-	db.requests = slices.DeleteFunc(db.requests, func(request link.Hint) bool {
-		t := db.tables[request.Relid]
-		if t == nil {
-			return db.failures > 0 || !db.busy && db.readAt.IsZero()
-		}
-		at := request.Last.Time()
-		t.requested = at
-		// Look for changes whose hints were lost, too.
-		for _, u := range t.lineage() {
-			u.add(backlog{oldest: at, newest: at})
-			s.decide(u, now)
-		}
-		return true
-	})
-}
-
 // adopt makes the scheduler's tables those of the catalog, as read at a time.
 func (s *Scheduler) adopt(db *database, contents catalog.Contents, readAt, now time.Time) {
 	previous := db.tables
@@ -207,18 +143,5 @@ func (db *database) connectTables() {
 				t.upstream, u.downstream = append(t.upstream, u), append(u.downstream, t)
 			}
 		}
-	}
-}
-
-func (s *Scheduler) setPace() {
-	pace := slowestPace
-	for _, db := range s.databases {
-		for _, t := range db.tables {
-			pace = min(pace, t.target/pacesPerTarget)
-		}
-	}
-	if pace != s.pace {
-		s.pace = pace
-		s.link.Pace(pace)
 	}
 }

@@ -33,6 +33,12 @@ type setbacks struct {
 	lastError string
 }
 
+// backOff doubles from first to last as the attempts go on.
+func backOff(first, last time.Duration, attempts int) time.Duration {
+	const mostDoublings = 16 // more could overflow
+	return min(first<<min(attempts, mostDoublings), last)
+}
+
 // stepError ties an error to the table that caused it.
 type stepError struct {
 	step *step
@@ -71,7 +77,7 @@ func (s *Scheduler) failStep(j *job, st *step, message string, cause error) {
 	var record bool
 	s.do(func(now time.Time) {
 		t := st.table
-		t.retryAt = now.Add(min(firstRetry<<min(t.attempts, 10), lastRetry))
+		t.retryAt = now.Add(backOff(firstRetry, lastRetry, t.attempts))
 		t.attempts++
 		if !s.scheduled(t) || t.excuses(cause, now) {
 			return

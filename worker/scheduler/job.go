@@ -37,7 +37,7 @@ type step struct {
 	prepareWait time.Duration
 	checkOnly   bool
 	onClock     bool
-	wait        time.Duration
+	wait        time.Duration // in the queue
 
 	// together lists the steps that share its snapshot, and so consume its changes.
 	together []*step
@@ -57,9 +57,9 @@ func (s *Scheduler) start(w *want, now time.Time) {
 			checkOnly: w.checkOnly, onClock: t.OnClock, mode: t.decision.Mode, started: now,
 		}
 		if t.unchecked || t.failing {
-			st.prepareWait = min(firstPrepareWait<<min(t.attempts, 8), lastPrepareWait)
+			st.prepareWait = backOff(firstPrepareWait, lastPrepareWait, t.attempts)
 		}
-		if t == w.table && !w.pulled && !w.requested && !w.checkOnly && t.attempts == 0 && len(t.upstream) == 0 {
+		if t == w.table && w.measuresQueue() {
 			st.wait = now.Sub(t.decision.Due)
 		}
 		if !w.checkOnly {

@@ -84,7 +84,3 @@ func (s *Scheduler) warnOutgrown(ctx context.Context, conn *session.Conn, st *st
 		}
 	})
 }
-
-func (t *table) String() string {
-	return fmt.Sprintf("stream table %s in database %q", link.Label(t.Name), t.db.Name.Label())
-}

@@ -148,6 +148,11 @@ func (w *want) tables() []*table {
 	return []*table{w.table}
 }
 
+// measuresQueue says that nothing but the want of a worker can have made it start after its due time.
+func (w *want) measuresQueue() bool {
+	return !w.pulled && !w.requested && !w.checkOnly && w.table.attempts == 0 && len(w.table.upstream) == 0
+}
+
 // decision is the want as the pool sees it: the table's own cost, at its urgency.
 func (w *want) decision() controller.Decision {
 	d := w.urgency

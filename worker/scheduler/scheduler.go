@@ -6,7 +6,9 @@
 //
 //	database.go  which databases and tables there are
 //	upkeep.go    reading the catalog again, and sweeping the change buffer
+//	hints.go     what the launcher says has happened
 //	table.go     what each table has waiting
+//	decide.go    asking the controller, and publishing its answer
 //	queue.go     which refreshes start now
 //	job.go       one refresh, and diamond.go several under one snapshot
 //	outcome.go   what follows from a refresh, and failure.go from one that fails
@@ -33,7 +35,7 @@ type Scheduler struct {
 	link     *link.Link
 	events   chan func()
 	sessions session.Pool
-	upkeep   chan struct{} // a token for each spare session that upkeep is using
+	spares   chan struct{} // a token for each spare session that upkeep is using
 
 	settings  link.Settings
 	cluster   link.Cluster
@@ -46,8 +48,6 @@ type Scheduler struct {
 	pool    controller.Pool
 	jobs    []*job
 	queued  int
-	peak    int // the most jobs at once, if that was lately more than the pool's size
-	peakAt  time.Time
 	signals controller.Signals
 	meter   cpu.Meter
 	usage   cpu.Usage
@@ -58,7 +58,7 @@ func New(l *link.Link) *Scheduler {
 	return &Scheduler{
 		link:      l,
 		events:    make(chan func(), 64),
-		upkeep:    make(chan struct{}, spareSessions),
+		spares:    make(chan struct{}, spareSessions),
 		databases: map[uint32]*database{},
 	}
 }

@@ -1,7 +1,7 @@
 package scheduler
 
 import (
-	"math"
+	"fmt"
 	"slices"
 	"time"
 
@@ -61,6 +61,10 @@ type table struct {
 	running   bool
 	affinity  uint32 // the backend that has its plans cached
 	setbacks
+}
+
+func (t *table) String() string {
+	return fmt.Sprintf("stream table %s in database %q", link.Label(t.Name), t.db.Name.Label())
 }
 
 func (t *table) configure(target time.Duration) {
@@ -125,6 +129,7 @@ func (t *table) lineage() []*table {
 	return tables
 }
 
+// backlog is all that the table has waiting, in the controller's terms.
 func (t *table) backlog() controller.Backlog {
 	b := controller.Backlog{
 		Load:   costmodel.Load{Pending: t.written.rows + t.taken.rows, SourceRows: t.sourceRows},
@@ -144,53 +149,4 @@ func (t *table) backlog() controller.Backlog {
 		}
 	}
 	return b
-}
-
-// decide asks the controller about a table, and about its consumers if they are affected.
-func (s *Scheduler) decide(t *table, now time.Time) {
-	b, previous, wasObliging := t.backlog(), t.decision, t.obliging()
-	changed := !b.Oldest.Equal(t.owed)
-	t.owed, t.decidedRows = b.Oldest, t.written.rows
-	t.decision = t.loop.Decide(now, b, s.environment(nil))
-	if d := t.decision; d.Timing != previous.Timing || d.Mode != previous.Mode || d.Infeasible != previous.Infeasible ||
-		d.Target != previous.Target || d.Due.Sub(previous.Due).Abs() > d.Target/4 {
-		s.publish(t)
-	}
-	if changed || wasObliging != t.obliging() {
-		for _, consumer := range t.downstream {
-			s.decide(consumer, now)
-		}
-	}
-}
-
-func (s *Scheduler) decideAll(db *database, now time.Time) {
-	for _, t := range db.tables {
-		s.decide(t, now)
-		s.publish(t)
-	}
-}
-
-func (s *Scheduler) publish(t *table) {
-	if s.scheduled(t) && !t.OnCommit {
-		link.Post(s.link, t.db.key(t.Relid), t.decision)
-	}
-}
-
-func (s *Scheduler) scheduled(t *table) bool { return s.serving(t.db) && t.db.tables[t.Relid] == t }
-
-// environment describes the instance to the controller, leaving out the job that it is deciding for.
-func (s *Scheduler) environment(deciding *job) controller.Environment {
-	env := controller.Environment{
-		Model:      s.settings.Settings,
-		MemoryKB:   s.limits().MemoryKB(),
-		Processes:  s.settings.ClusterLimit,
-		Cores:      max(int(math.Ceil(s.usage.Cores)), 1),
-		Overloaded: s.pool.Overloaded(),
-	}
-	for _, j := range s.jobs {
-		if j != deciding {
-			env.Processes -= max(j.Decision.Concurrency, 1)
-		}
-	}
-	return env
 }

@@ -16,8 +16,7 @@ const (
 	// otherWorkShare is how much of the CPU others must use to count as running.
 	otherWorkShare = 0.2
 	// sessionLinger is how long a session that the pool no longer needs stays open.
-	sessionLinger     = 5 * time.Second
-	extraWorkerLinger = time.Minute
+	sessionLinger = 5 * time.Second
 )
 
 // Status is the worker's own note on the board, which worker_state() reads.
@@ -59,35 +58,21 @@ func (s *Scheduler) tick(now time.Time) {
 		for _, t := range db.tables {
 			signals.Pending = signals.Pending || s.settings.Enabled && !t.owed.IsZero()
 			// Time alone changes some decisions, and so does the load on the instance.
-			if !t.running && !t.decision.Due.IsZero() && !t.decision.Ready(now) || t.decision.Infeasible {
+			dueLater := !t.running && !t.decision.Due.IsZero() && !t.decision.Ready(now)
+			if dueLater || t.decision.Infeasible {
 				s.decide(t, now)
 			}
 		}
 	}
 	s.pool.Tick(now, s.limits(), signals)
-	s.countExtraWorkers(signals.Busy, now)
 	s.signals = controller.Signals{Busy: len(s.jobs)}
+	// Each database keeps a session for its upkeep.
 	s.sessions.Trim(s.workers()+served, now.Add(-sessionLinger))
 	s.postStatus(now)
 }
 
-// countExtraWorkers keeps the workers that tight targets got beyond the pool's
-// size, and their sessions, until the need has passed or the pool is resized.
-func (s *Scheduler) countExtraWorkers(busy int, now time.Time) {
-	switch {
-	case now.Sub(s.peakAt) > extraWorkerLinger || s.pool.Settled() || s.pool.LastChange().At.After(s.peakAt):
-		s.peak = 0
-	case s.pool.Overloaded() && s.peak > s.pool.Size()+1:
-		s.peak--
-	}
-	if busy > s.pool.Size() && busy >= s.peak && !s.pool.LastChange().At.Equal(now) {
-		s.peak, s.peakAt = busy, now
-	}
-}
-
-func (s *Scheduler) workers() int {
-	return max(s.pool.Size(), min(s.peak, s.limits().Ceiling()), len(s.jobs))
-}
+// workers also counts the refreshes that still run after the pool has shrunk.
+func (s *Scheduler) workers() int { return max(s.pool.Workers(), len(s.jobs)) }
 
 // otherWork takes a refresh's parallel helpers, whose PIDs we do not know, to be busy.
 func (s *Scheduler) otherWork() bool {

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	// The change buffer is swept this long after a write or a refresh, and otherwise this often.
 	activeSweep = 3 * time.Second
 	idleSweep   = 10 * time.Second
 	// backstop is how often to look for changes that gave no hint, while the buffer holds any.
@@ -40,6 +41,7 @@ type upkeep struct {
 	requests        []link.Hint
 }
 
+// readSoon asks for a read of the catalog, a gap after the last. The time is never zero, which means none.
 func (u *upkeep) readSoon(gap time.Duration) {
 	u.readAt = earliest(u.readAt, u.lastRead.Add(max(gap, time.Nanosecond)))
 }
@@ -72,9 +74,9 @@ func (s *Scheduler) startUpkeep(db *database, now time.Time) time.Time {
 	}
 	db.busy = true
 	go func() {
-		s.upkeep <- struct{}{}
+		s.spares <- struct{}{}
 		err := db.sessions.Use(0, func(ctx context.Context, conn *session.Conn) error { return chore(ctx, conn, db) })
-		<-s.upkeep
+		<-s.spares
 		s.do(func(now time.Time) { s.finishUpkeep(db, err, now) })
 	}()
 	return time.Time{}
@@ -123,7 +125,7 @@ func (s *Scheduler) finishUpkeep(db *database, err error, now time.Time) {
 		longest = lastUpkeepRetry
 	}
 	// Reading the catalog again also finds out if the extension has gone.
-	db.readAt, db.notBefore = now, now.Add(min(firstUpkeepRetry<<min(db.failures, 16), longest))
+	db.readAt, db.notBefore = now, now.Add(backOff(firstUpkeepRetry, longest, db.failures))
 	db.failures++
 	if db.failures == loggedFailure && db.note.ConnectError == "" {
 		s.link.Warn(link.Report{Message: fmt.Sprintf(

@@ -16,15 +16,15 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
-// ApplicationName marks the worker's sessions in pg_stat_activity.
-const ApplicationName = "pg_trickle worker"
+// applicationName marks the worker's sessions in pg_stat_activity.
+const applicationName = "pg_trickle worker"
 
 // hangUpTimeout bounds the wait for a backend to obey a cancellation or to exit.
 const hangUpTimeout = time.Second
 
 // parameters override whatever a database or role has set.
 var parameters = map[string]string{
-	"application_name":                    ApplicationName,
+	"application_name":                    applicationName,
 	"search_path":                         "pg_catalog, pg_temp",
 	"role":                                "none",
 	"client_min_messages":                 "error",
@@ -58,7 +58,8 @@ type Server struct {
 	Conninfo string
 }
 
-// ConnectError is a failure to open a session.
+// ConnectError is a failure to open a session. It does not unwrap, so that the
+// server's refusal is not taken for an error in the work that needed the session.
 type ConnectError struct{ Cause error }
 
 func (e *ConnectError) Error() string {

@@ -43,7 +43,7 @@ func (d *Database) watch(pid uint32, finished <-chan struct{}) {
 	for {
 		// If this fails, the DDL waits a little longer.
 		_ = d.Use(0, func(ctx context.Context, conn *Conn) error {
-			_, err := conn.Exec(ctx, cancelIfBlocking, int32(pid), ApplicationName)
+			_, err := conn.Exec(ctx, cancelIfBlocking, int32(pid), applicationName)
 			return err
 		})
 		select {

@@ -124,6 +124,7 @@ func (d *Database) reserve(preferred uint32) (*Conn, Server, error) {
 	if err := d.ctx.Err(); err != nil {
 		return nil, p.server, err
 	}
+	// Without the preferred one, take the last used, so that the others can be trimmed.
 	best := -1
 	for i, conn := range p.idle {
 		if conn.database == d && (best < 0 || p.idle[best].PID != preferred) {
