@@ -176,6 +176,31 @@ func TestAdmit(t *testing.T) {
 	assert.False(t, pool.Admit(epoch, long.Decision, []Running{long}), "only a short refresh gets the extra worker")
 	assert.False(t, pool.Admit(epoch, tight, []Running{long, long}), "the ceiling")
 	assert.False(t, pool.Admit(epoch, tight, []Running{parallel}), "the cluster limit")
+	assert.False(t, pool.Admit(epoch, Decision{Timing: Paced, Target: time.Second}, []Running{long}), "the last worker")
+
+	limits.Max = 4
+	for range consistent {
+		pool.Tick(epoch, limits, Signals{CPUPercent: 100, OtherWork: true})
+	}
+	stretched := epoch.Add(100 * time.Millisecond)
+	assert.True(t, pool.Admit(stretched, tight, []Running{short}), "one more, under overload too")
+	assert.False(t, pool.Admit(stretched, tight, []Running{short, short}), "but no second")
+	assert.True(t, pool.Admit(stretched, tight, []Running{long, long}), "unless it would wait a whole target")
+}
+
+func TestAParallelRefreshLeavesRoomForATightTarget(t *testing.T) {
+	for cluster := 2; cluster <= 16; cluster++ {
+		limits := defaultLimits()
+		limits.Cluster = cluster
+		var pool Pool
+		pool.Configure(epoch, limits)
+		huge := NewLoop(Options{Target: time.Hour})
+		huge.Observe(Outcome{Refresh: costmodel.Refresh{Mode: costmodel.Full, Ms: 600_000, SourceRows: 1e10}})
+		long := huge.Decide(epoch, Backlog{Load: costmodel.Load{SourceRows: 1e10}, Oldest: epoch}, Environment{Processes: cluster, Cores: 64})
+
+		tight := Decision{Timing: Deadline, Target: time.Second}
+		assert.True(t, pool.Admit(epoch, tight, []Running{{epoch, long}}), "%d of %d processes taken", long.Concurrency, cluster)
+	}
 }
 
 func TestTargetsPropagateUpstream(t *testing.T) {

@@ -135,11 +135,8 @@ func (p *Pool) Tick(now time.Time, limits Limits, s Signals) {
 // size, and so their sessions, until the need has passed or the pool is resized.
 func (p *Pool) countExtraWorkers(now time.Time, busy int) {
 	idle := p.idleTicks >= consistent && p.size == p.limits.Floor()
-	switch {
-	case now.Sub(p.peakAt) > reversalWindow || idle || p.last.At.After(p.peakAt):
+	if idle || now.Sub(p.peakAt) > reversalWindow || p.last.At.After(p.peakAt) {
 		p.peak = 0
-	case p.Overloaded() && p.peak > p.size+1:
-		p.peak--
 	}
 	if busy > p.size && busy >= p.peak && !p.last.At.Equal(now) {
 		p.peak, p.peakAt = busy, now

@@ -100,6 +100,28 @@ func TestATightTargetSurvivesALongRefresh(t *testing.T) {
 	})
 }
 
+func TestAnInfeasibleTableDoesNotStarveBehindALongRefresh(t *testing.T) {
+	w := newWorld(0)
+	w.commitsPerSecond = 10
+	paced, slow := w.add(100*time.Millisecond, 0, 0, 300), w.add(time.Hour, 0, 0, 300_000)
+	w.otherCPU = 80 // so that the pool stays at one worker
+	w.run(time.Hour)
+	require.NotEmpty(t, slow.done)
+	require.True(t, paced.Infeasible())
+	assert.Less(t, paced.since(slow.done[0].Started)[0].Started.Sub(slow.done[0].Started), 10*time.Second)
+}
+
+func TestOverloadDefersWithinTheTarget(t *testing.T) {
+	refreshes := func(otherCPU float64) int {
+		w := newWorld(0)
+		w.commitsPerSecond, w.otherCPU = 5, otherCPU
+		table := w.add(10*time.Second, 5, 0.01, 5000)
+		assertLazyButInTime(t, w, w.run(time.Hour))
+		return len(table.done)
+	}
+	assert.Less(t, refreshes(90), refreshes(0)*98/100)
+}
+
 func TestUnderOverloadTighterTargetsWinAndNoneStarves(t *testing.T) {
 	simulate(t, 3, func(t *testing.T, w *world) {
 		w.limits.Max, w.commitsPerSecond = 1, 10
@@ -207,6 +229,20 @@ func TestThePoolDoesNotFlap(t *testing.T) {
 		w.run(20 * time.Minute)
 		assert.LessOrEqual(t, worstReversals(w.sizes), 2, "with other work at %v%%", otherCPU)
 	}
+}
+
+// Overload stretches short refreshes, and each then looks long to a tight target.
+func TestExtraWorkersDoNotFlapUnderOverload(t *testing.T) {
+	simulate(t, 2, func(t *testing.T, w *world) {
+		w.otherCPU, w.noise = 90, 1.2
+		for range 40 {
+			w.add(time.Second, 2, 0.01, 500)
+		}
+		tight := w.add(100*time.Millisecond, 1, 0.02, 300)
+		start := w.run(2 * time.Minute)
+		assert.LessOrEqual(t, worstReversals(w.sizes), 2)
+		assert.LessOrEqual(t, w.p95(tight, start), 1.0)
+	})
 }
 
 func TestAutoLeavesAndRegainsDifferential(t *testing.T) {

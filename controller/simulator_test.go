@@ -218,7 +218,7 @@ func (w *world) tick(queue []*table) {
 		}
 	}
 	w.pool.Tick(w.now, w.limits, s)
-	w.sizes = append(w.sizes, w.pool.Size())
+	w.sizes = append(w.sizes, w.pool.Workers())
 	w.signals, w.busyTime, w.nextTick = Signals{}, 0, w.nextTick.Add(PoolTick)
 }
 
