@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -75,4 +76,45 @@ func TestStuckConsumerDoesNotHoldItsUpstreams(t *testing.T) {
 	openGate(db)
 	db.WaitEqual("diamond", "SELECT sum(amount), 0 FROM orders")
 	db.WaitEqual("below", "SELECT total FROM totals")
+}
+
+// addSlowTotal makes a sum of orders whose every refresh takes at least so long.
+func addSlowTotal(db *harness.Conn, name, target string, ms int) {
+	db.Exec(`CREATE OR REPLACE FUNCTION slow(x bigint, ms int) RETURNS bigint IMMUTABLE LANGUAGE plpgsql
+		AS 'BEGIN PERFORM pg_sleep(ms / 1000.0); RETURN x; END'`)
+	db.Exec("SELECT pgtrickle.create_stream_table($1, $2, $3::text, 'FULL')",
+		name, fmt.Sprintf("SELECT slow(sum(amount), %d) AS total FROM orders", ms), target)
+}
+
+// requireKeepsUp calls step, which writes, until the table has changed three times.
+func requireKeepsUp(t *testing.T, db *harness.Conn, table string, step func()) {
+	t.Helper()
+	seen := map[string]bool{}
+	harness.WaitFor(t, table+" to keep up", func() bool {
+		step()
+		seen[db.Text("TABLE "+table)] = true
+		return len(seen) > 3
+	})
+}
+
+// Each upstream is due again as it finishes, so they are never idle together by chance.
+func TestBusyUpstreamsDoNotStarveADiamond(t *testing.T) {
+	db := addOrders(ownCluster(t, "pg_trickle.adaptive_workers = off"))
+	addSlowTotal(db, "a", "500 ms", 270)
+	addSlowTotal(db, "b", "500 ms", 350)
+	create(db, "diamond", "SELECT a.total, a.total - b.total AS gap FROM a, b", "1 second")
+	requireKeepsUp(t, db, "diamond", func() { write(db) })
+	db.WaitEqual("diamond", "SELECT sum(amount), 0 FROM orders")
+}
+
+// Each request comes while the upstream is still refreshing for the one before.
+func TestRepeatedRequestsDoNotStarveAConsumer(t *testing.T) {
+	db := addOrders(sharedCluster(t))
+	addSlowTotal(db, "slow_total", "1 hour", 300)
+	create(db, "below", "SELECT total FROM slow_total", "1 hour")
+	requireKeepsUp(t, db, "below", func() {
+		write(db)
+		db.Exec("SELECT pgtrickle.wait_until_fresh('below', '0')")
+	})
+	db.WaitEqual("below", "SELECT sum(amount) FROM orders")
 }

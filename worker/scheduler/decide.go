@@ -37,8 +37,10 @@ func (s *Scheduler) decideAll(db *database, now time.Time) {
 	}
 }
 
+// publish shows the decision to SQL, which takes it as the verdict on the table's
+// target. One made before the history was read would call any target feasible.
 func (s *Scheduler) publish(t *table) {
-	if s.scheduled(t) && !t.OnCommit {
+	if s.scheduled(t) && !t.OnCommit && (t.informed || t.failing) {
 		link.Post(s.link, t.db.key(t.Relid), t.decision)
 	}
 }

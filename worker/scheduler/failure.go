@@ -84,7 +84,7 @@ func (s *Scheduler) failStep(j *job, st *step, message string, cause error) {
 		}
 		if !transient(cause) {
 			t.loop.Fail(now)
-			t.requested = time.Time{}
+			t.requested = backlog{}
 		}
 		record = !transient(cause) || message != t.lastError
 		if message != t.lastError {

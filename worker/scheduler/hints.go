@@ -66,7 +66,7 @@ func (s *Scheduler) takeRequests(db *database, now time.Time) {
 			return !readComing
 		}
 		at := request.Last.Time()
-		t.requested = at
+		t.requested = t.requested.plus(backlog{oldest: at, newest: at})
 		// Look for changes whose hints were lost, too.
 		for _, u := range t.lineage() {
 			u.add(backlog{oldest: at, newest: at})

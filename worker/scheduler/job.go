@@ -66,7 +66,7 @@ func (s *Scheduler) start(w *want, now time.Time) {
 			t.taken = t.written.plus(backlog{oldest: t.inherited})
 			t.written, t.inherited = backlog{}, time.Time{}
 		}
-		t.running, t.unchecked = true, false
+		t.running, t.startedAt, t.unchecked = true, now, false
 		j.steps = append(j.steps, st)
 	}
 	s.jobs = append(s.jobs, j)

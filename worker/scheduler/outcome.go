@@ -12,6 +12,7 @@ import (
 )
 
 func (t *table) observe(history []catalog.Record, now time.Time) {
+	t.informed = true
 	for _, record := range history {
 		record.Started, record.Finished = notAfter(record.Started, now), notAfter(record.Finished, now)
 		t.loop.Observe(record.Outcome)
@@ -37,8 +38,11 @@ func (s *Scheduler) succeed(st *step, now time.Time) bool {
 	s.replan = s.replan || len(st.together) > 0 // its job goes on without it
 	t.db.sweepSoon(now)
 	s.release(st, now)
-	if t.owed.IsZero() || t.owed.After(t.requested) {
-		t.requested = time.Time{}
+	switch {
+	case t.owed.IsZero() || t.owed.After(t.requested.newest):
+		t.requested = backlog{}
+	case t.owed.After(t.requested.oldest):
+		t.requested.oldest = t.requested.newest
 	}
 	return t.loop.Infeasible() && !wasInfeasible
 }

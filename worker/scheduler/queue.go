@@ -31,12 +31,15 @@ func (s *Scheduler) dispatch(now time.Time) time.Time {
 	}
 	wants, wake := s.wants(now)
 	atRisk, running := 0, s.running()
+	var reserved []*table
+	unavailable := func(t *table) bool { return t.running || slices.Contains(reserved, t) }
 	for _, w := range runnable(wants, now) {
 		if w.urgency.AtRisk(now) {
 			atRisk++
 		}
 		switch {
-		case w.table.running || w.table.Diamond && slices.ContainsFunc(w.tables(), func(t *table) bool { return t.running }):
+		case slices.ContainsFunc(w.tables(), unavailable):
+			reserved = append(reserved, w.reserves(now)...)
 		case s.pool.Admit(now, w.decision(), running):
 			s.start(w, now)
 			running = s.running()
@@ -54,7 +57,7 @@ func (s *Scheduler) dispatch(now time.Time) time.Time {
 func (s *Scheduler) wants(now time.Time) (wants []*want, next time.Time) {
 	for _, db := range s.databases {
 		for _, t := range db.tables {
-			if t.running || t.owed.IsZero() && !t.unchecked && t.requested.IsZero() {
+			if t.running || t.owed.IsZero() && !t.unchecked && t.requested.oldest.IsZero() {
 				continue
 			}
 			var due time.Time
@@ -73,12 +76,12 @@ func (s *Scheduler) wants(now time.Time) (wants []*want, next time.Time) {
 func (t *table) want(now time.Time) (want, time.Time) {
 	w := want{table: t, urgency: t.decision, upTo: t.decision.Due}
 	due := w.upTo
-	switch {
-	case !t.requested.IsZero():
-		w.requested, w.upTo, due = true, t.requested, t.requested
+	switch asked := t.requested.oldest; {
+	case !asked.IsZero():
+		w.requested, w.upTo, due = true, asked, asked
 		// It ranks as a table with a tight target does.
 		w.urgency.Timing, w.urgency.Target = controller.FirstFill, min(t.target, repairTarget)
-		w.urgency.Rank = earliest(w.urgency.Rank, t.requested.Add(w.urgency.Target))
+		w.urgency.Rank = earliest(w.urgency.Rank, asked.Add(w.urgency.Target))
 	case t.unchecked && !t.failing:
 		// Its decision counts for little until its history has been read.
 		w.checkOnly, due = true, now
@@ -146,6 +149,18 @@ func (w *want) tables() []*table {
 		return w.table.lineage()
 	}
 	return []*table{w.table}
+}
+
+// reserves lists the tables that less urgent wants must leave alone while this one
+// waits. A diamond needs all its upstreams idle at once, which busy ones never are
+// by chance. It does not hold them for a refresh that outlasts its own target.
+func (w *want) reserves(now time.Time) []*table {
+	tables := w.tables()
+	outlasts := func(t *table) bool { return t.running && max(t.decision.Cost, now.Sub(t.startedAt)) > w.table.target }
+	if len(tables) == 1 || w.table.running || slices.ContainsFunc(tables, outlasts) {
+		return nil
+	}
+	return tables
 }
 
 // measuresQueue says that nothing but the want of a worker can have made it start after its due time.

@@ -38,6 +38,7 @@ type table struct {
 	target               time.Duration // its own or its tightest consumer's
 
 	loop       *controller.Loop
+	informed   bool  // the loop has been given the history
 	historyID  int64 // of the last refresh that the loop has seen
 	sourceRows int64
 	forced     costmodel.Reason
@@ -49,7 +50,9 @@ type table struct {
 	shown     time.Time
 	inherited time.Time
 	taken     backlog
-	requested time.Time // someone waits for all commits up to this time
+	// requested spans the times up to which callers wait for all commits. The
+	// oldest is served first, or a run of requests would keep moving the goal.
+	requested backlog
 
 	// owed is the oldest base commit that it does not show, wherever that is by now.
 	owed        time.Time
@@ -59,7 +62,8 @@ type table struct {
 	wanted    want // scratch space for dispatch, which would otherwise allocate for every table
 	unchecked bool // its plan, history and pending changes need a look
 	running   bool
-	affinity  uint32 // the backend that has its plans cached
+	startedAt time.Time // of the job that it is running in
+	affinity  uint32    // the backend that has its plans cached
 	setbacks
 }
 
