@@ -14,7 +14,9 @@ func catchUp(db *harness.Conn, name string) {
 }
 
 func TestTheCapsActAtOnce(t *testing.T) {
-	db := newShop(t)
+	t.Parallel()
+	// With this margin only a cap leads to FULL, however slow a small refresh happens to be.
+	db := shop(harness.Start(t, "pg_trickle.cost_model_safety_margin = 0.01").NewDatabase(t))
 	create(db, "by_hand", totals, "manual")
 	create(db, "scheduled", totals, "1 hour")
 	for _, step := range []struct {

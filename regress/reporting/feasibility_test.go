@@ -28,7 +28,17 @@ func TestATargetBelowTheCostWarns(t *testing.T) {
 	assert.Equal(t, "meeting SLA", status(db, "st"))
 	db.Exec(`SELECT pgtrickle.alter_stream_table('st', target_freshness => '30 ms')`)
 	assert.Len(t, warnings(db), 1)
+}
 
+// A worker that may not refresh has read no history either, and so has no verdict to give.
+func TestATargetStaysInfeasibleWhileSchedulingIsOff(t *testing.T) {
+	t.Parallel()
+	db := shop(harness.Start(t, "pg_trickle.enabled = off").NewDatabase(t))
+	addSlow(db)
+	db.Exec(`SELECT pgtrickle.create_stream_table('st', 'SELECT slow(50 * id) FROM orders WHERE id = 1', '20 ms', 'FULL')`)
+	// The worker sweeps a database only once it has read of a stream table there.
+	db.WaitFor(`SELECT count(*) > 0 FROM pg_stat_activity WHERE application_name = 'pg_trickle worker' AND query LIKE '%sweep()%'`)
+	assert.Equal(t, "INFEASIBLE", status(db, "st"))
 }
 
 func TestASlowFillWarnsOnlyWhereAnIndexIsMissing(t *testing.T) {
@@ -45,25 +55,39 @@ func TestASlowFillWarnsOnlyWhereAnIndexIsMissing(t *testing.T) {
 	assert.Empty(t, warnings(db))
 }
 
+// A table on the clock is never idle, so its flag stays for as long as its cost does.
 func TestAnOutgrownTargetIsFlaggedOnceAndClears(t *testing.T) {
 	t.Parallel()
-	db := shop(harness.Start(t).NewDatabase(t))
+	db := harness.Start(t).NewDatabase(t)
+	db.Exec(`CREATE TABLE delay AS SELECT 0.0 AS seconds`)
+	create(db, "st", `SELECT pg_sleep(seconds)::text FROM delay`, "500 ms")
+	db.WaitFor(`SELECT total_refreshes > 1 AND sla_status <> 'INFEASIBLE' FROM pgtrickle.pg_stat_pgtrickle`)
+
+	db.Exec(`UPDATE delay SET seconds = 0.51`)
+	const words = "target_freshness '500 ms' is not achievable for this query"
+	logged := `in database "` + db.Database + `": ` + words
+	db.Cluster.WaitForLog(t, logged)
+	waitForStatus(db, "st", "INFEASIBLE")
+	assert.Contains(t, finding(db, "infeasible_target"), words)
+	assert.Regexp(t, `refresh cost [\d.]+m?s exceeds 500ms target; consider a coarser target`, finding(db, "sla_breach"))
+
+	db.Exec(`UPDATE delay SET seconds = 0`)
+	db.WaitFor(`SELECT status <> 'INFEASIBLE' FROM pgtrickle.freshness()`)
+	assert.Equal(t, 1, strings.Count(db.Cluster.Log(), logged))
+}
+
+func TestAnOutgrownTargetClearsWhenWritesStop(t *testing.T) {
+	t.Parallel()
+	db := harness.Start(t).NewDatabase(t)
 	addSlow(db)
 	db.Exec(`CREATE TABLE work (ms int)`)
 	db.Exec(`SELECT pgtrickle.create_stream_table('st', 'SELECT slow(ms) FROM work', '100 ms', refresh_mode => 'DIFFERENTIAL')`)
-	for range 3 {
+	harness.WaitFor(t, "the flag", func() bool {
 		db.Exec(`INSERT INTO work VALUES (150)`)
 		db.WaitEqual("st", `SELECT 0 FROM work`)
-	}
-	const words = "target_freshness '100 ms' is not achievable"
-	db.Cluster.WaitForLog(t, words)
-	db.Exec(`INSERT INTO work VALUES (150)`)
-	waitForStatus(db, "st", "INFEASIBLE")
-	assert.Contains(t, finding(db, "infeasible_target"), words)
-	assert.Regexp(t, `refresh cost [\d.]+m?s exceeds 100ms target; consider a coarser target`, finding(db, "sla_breach"))
-
+		return status(db, "st") == "INFEASIBLE"
+	})
 	db.WaitFor(`SELECT status <> 'INFEASIBLE' FROM pgtrickle.freshness()`)
-	assert.Equal(t, 1, strings.Count(db.Cluster.Log(), words))
 }
 
 func TestAPausedTableThatPilesUpChangesIsReported(t *testing.T) {

@@ -3,8 +3,6 @@ package worker_test
 import (
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/pg-trickle/pg_trickle/regress/harness"
 )
 
@@ -78,6 +76,6 @@ func TestOtherEncodings(t *testing.T) {
 		create(db, "\"größe\t%\n\"", totals, "100 ms")
 		write(db)
 		db.WaitEqual("\"größe\t%\n\"", totals)
-		require.NotEqual(t, "NULL", db.Text("SELECT pgtrickle_internal.published(relid) FROM pgtrickle.stream_tables"))
+		db.WaitFor("SELECT pgtrickle_internal.published(relid) IS NOT NULL FROM pgtrickle.stream_tables")
 	}
 }

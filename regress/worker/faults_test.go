@@ -9,8 +9,6 @@ import (
 	"github.com/pg-trickle/pg_trickle/regress/harness"
 )
 
-func countInLog(db *harness.Conn, text string) int { return strings.Count(db.Cluster.Log(), text) }
-
 func waitForError(db *harness.Conn, table, pattern string) {
 	db.WaitFor("SELECT count(*) > 0 FROM pgtrickle.pgt_refresh_history WHERE pgt_name = $1 AND error LIKE $2", table, pattern)
 }
@@ -33,7 +31,7 @@ func TestFailingTableKeepsItsRowsAndHeals(t *testing.T) {
 
 	db.Exec("UPDATE orders SET amount = 2 WHERE id = 1")
 	db.WaitEqual("shares", shares)
-	require.Equal(t, 1, countInLog(db, "could not refresh stream table public.shares"))
+	require.Equal(t, 1, strings.Count(db.Cluster.Log(), `public.shares in database "`+db.Database+`": division by zero`))
 }
 
 func TestLockedSourceIsReportedAndRetried(t *testing.T) {

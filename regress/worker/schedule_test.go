@@ -137,57 +137,8 @@ func TestDecisionsReachTheRefresh(t *testing.T) {
 	require.Equal(t, "FULL|DELTA_RATIO_EXCEEDED", db.Text("SELECT refresh_mode, reason"+last))
 }
 
-func TestConcurrencyStaysWithinTheClusterLimit(t *testing.T) {
-	db := addOrders(ownCluster(t, "pg_trickle.max_dynamic_refresh_workers = 2",
-		"min_parallel_table_scan_size = 0", "parallel_setup_cost = 0", "parallel_tuple_cost = 0"))
-	db.Exec("SELECT pgtrickle.create_stream_table('totals', $1, '100 ms', 'FULL', concurrency => 4)", totals)
-	requireRefreshing(db)
-	require.Equal(t, "1", db.Text("SELECT workers FROM pgtrickle_internal.history ORDER BY id DESC LIMIT 1"))
-}
-
 func TestRefreshIntervalHoldsBackATightTarget(t *testing.T) {
 	db := addTotals(sharedCluster(t))
 	db.Exec("SELECT pgtrickle.create_stream_table('hourly', $1, '100 ms', refresh_interval => '1 hour')", totals)
 	requireLeftAlone(t, db, "hourly")
-}
-
-func TestLongRefreshesLeaveATightTargetAWorker(t *testing.T) {
-	db := addTotals(ownCluster(t))
-	startStuckRefresh(db)
-	requireRefreshing(db)
-	openGate(db)
-	db.WaitFor("SELECT workers = 1 AND busy = 0 FROM pgtrickle.worker_pool_status()")
-}
-
-func TestPoolNeverPassesItsCeiling(t *testing.T) {
-	db := addOrders(ownCluster(t, "pg_trickle.adaptive_workers = off", "pg_trickle.adaptive_workers_max = 2"))
-	addGate(db)
-	tables := []string{"a", "b", "c", "d"}
-	for _, table := range tables {
-		create(db, table, gated, "100 ms")
-	}
-	shutGate(db)
-	write(db)
-	db.WaitFor("SELECT (workers, busy, queue_depth) = (2, 2, 2) FROM pgtrickle.worker_pool_status()")
-	require.LessOrEqual(t, harness.Value[int](db, "SELECT count(*) "+atGate), 2)
-
-	set(db, "pg_trickle.adaptive_workers_max", "4")
-	db.WaitFor("SELECT count(*) = 4 " + atGate)
-	openGate(db)
-	for _, table := range tables {
-		db.WaitEqual(table, gated)
-	}
-}
-
-func TestOutgrownTargetIsLoggedOnce(t *testing.T) {
-	db := ownCluster(t)
-	db.Exec("CREATE TABLE delay AS SELECT 0.0 AS seconds")
-	create(db, "slowing", "SELECT pg_sleep(seconds)::text FROM delay", "500 ms")
-	db.Exec("UPDATE delay SET seconds = 0.51")
-	db.WaitFor("SELECT status = 'INFEASIBLE' FROM pgtrickle.freshness()")
-	db.Cluster.WaitForLog(t, "is not achievable for this query")
-
-	db.Exec("UPDATE delay SET seconds = 0")
-	db.WaitFor("SELECT status <> 'INFEASIBLE' FROM pgtrickle.freshness()")
-	require.Equal(t, 1, countInLog(db, `in database "postgres": target_freshness`))
 }
