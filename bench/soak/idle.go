@@ -15,14 +15,18 @@ import (
 const settle = 5 * time.Second
 
 func (s *soak) idle(d time.Duration) {
+	lastWrite := time.Now()
 	s.shop.close(s, s.db)
-	// Autovacuum's writes are not the extension's.
+	// Autovacuum's writes are not the extension's, nor is the pruning of what the load left.
 	s.db.Exec("ALTER SYSTEM SET autovacuum = off")
 	s.db.Exec("SELECT pg_reload_conf(); CREATE EXTENSION pg_walinspect")
 	time.Sleep(settle)
 	s.db.Exec("VACUUM")
 
 	const refreshes = "SELECT max(id) FROM pgtrickle_internal.history"
+	// A session that came and went would hide its CPU time.
+	const sessions = "SELECT sum(sessions)::int FROM pg_stat_database"
+	sessionsBefore := harness.Value[int](s.db, sessions)
 	lastRefresh, position := s.db.Text(refreshes), s.db.Text("SELECT pg_current_wal_insert_lsn()")
 	began, before := time.Now(), s.cpuTimes()
 	time.Sleep(d)
@@ -31,12 +35,13 @@ func (s *soak) idle(d time.Duration) {
 		used += total - before[task]
 	}
 	percent := 100 * used.Seconds() / time.Since(began).Seconds()
+	opened := harness.Value[int](s.db, sessions) - sessionsBefore
 
 	records := s.walRecordsSince(position)
 	s.found("Idle tables are not refreshed", s.db.Text(refreshes) == lastRefresh, "for %.0f s", d.Seconds())
 	s.found("They cause no WAL", records == 0, "%d records", records)
-	s.found("They take under 0.5% of a core", percent < 0.5, "%.2f%%", percent)
-	s.found("The idle pool is at its floor", s.pool.size() == 1, "%d worker", s.pool.size())
+	s.found("They take under 0.5% of a core", percent < 0.5 && opened == 0, "%.2f%%, and %d new sessions", percent, opened)
+	s.claim("The idle pool returns to its floor", s.pool.moved(since(lastWrite), reachesFloor, "idle"))
 }
 
 // cpuTimes reads the time used by each thread of the launcher, the worker and its sessions.

@@ -28,25 +28,28 @@ type phase struct {
 }
 
 // The shares leave time for the 1 min tables to catch up before the idle phase.
+// Pressure comes twice, so that the pool has workers to give up both to pgbench
+// and to idleness. It is judged the second time, when it meets a small pool.
 var phases = []phase{
-	{"steady", 0.28, 20 * time.Second, (*soak).steady},
+	{"steady", 0.27, 20 * time.Second, (*soak).steady},
 	{"bursts", 0.15, 10 * time.Second, (*soak).bursts},
 	{"slow table", 0.07, 10 * time.Second, (*soak).slowTable},
 	{"outgrown", 0.11, 25 * time.Second, (*soak).outgrown},
-	{"pressure", 0.05, 10 * time.Second, (*soak).pressure},
+	{"pressure", 0.03, 10 * time.Second, (*soak).pressure},
 	{"pgbench", 0.14, 15 * time.Second, (*soak).pgbench},
+	{"pressure", 0.03, 10 * time.Second, (*soak).judgedPressure},
 	{"idle", 0.07, 10 * time.Second, (*soak).idle},
 	{"stopped", 0.01, 7 * time.Second, (*soak).stopped},
 }
 
 type soak struct {
 	harness.Process
-	db         *harness.Conn
-	shop       *shop
-	pool       *poolWatch
-	steadyPool int // the pool's size under steady writes
-	marks      []mark
-	checks     []check
+	db       *harness.Conn
+	shop     *shop
+	pool     *poolWatch
+	balances *watched // the table under pgbench, for the plot
+	marks    []mark
+	checks   []check
 }
 
 // A mark is when a phase began.
@@ -100,7 +103,7 @@ func (s *soak) setUp() {
 	s.db = cluster.Connect(s, "postgres", "postgres")
 	s.db.Exec("CREATE EXTENSION pg_trickle")
 	s.shop = openShop(s.db)
-	s.pool = watchPool(s.db.Another())
+	s.pool = watchPool(s, s.db.Another())
 }
 
 func (s *soak) claim(claim string, judge func() (string, bool)) {

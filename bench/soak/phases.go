@@ -29,7 +29,6 @@ func (s *soak) allMeet(load string, during span) {
 func (s *soak) steady(d time.Duration) {
 	began := time.Now()
 	time.Sleep(d)
-	s.steadyPool = s.pool.size()
 	s.allMeet("steady writes", since(began))
 	for _, target := range targets {
 		// A shorter run has not seen a whole period of these.
@@ -37,7 +36,7 @@ func (s *soak) steady(d time.Duration) {
 			s.claim(fmt.Sprintf("Targets of %v s are used to the full", target.Seconds()), p95Between(0.6, 1, since(began), s.shop.withTarget(target)))
 		}
 	}
-	s.claim("The pool reverses at most twice a minute", s.pool.reversals(since(began)))
+	s.claim("The pool reverses at most twice a minute under steady writes", s.pool.reversals(since(began)))
 }
 
 func (s *soak) bursts(d time.Duration) {
@@ -50,13 +49,16 @@ func (s *soak) bursts(d time.Duration) {
 func (s *soak) slowTable(d time.Duration) {
 	s.db.Exec(costly + "; CREATE TABLE archive AS SELECT i FROM generate_series(1, 20000) i")
 	s.db.Exec(`SELECT pgtrickle.create_stream_table('digest', 'SELECT sum(costly(i, 4000)) FROM archive', '1 hour', 'FULL', initialize => false)`)
-	began, refreshes := time.Now(), 0
-	for ; time.Since(began) < d; refreshes++ {
+	began := time.Now()
+	for time.Since(began) < d {
 		s.db.Exec("INSERT INTO archive VALUES (0)")
 		require.Equal(s, "t", s.db.Text("SELECT pgtrickle.wait_until_fresh('digest', '5 minutes')"))
 	}
-	s.claim(fmt.Sprintf("1 s targets hold while a 1 h table refreshes for %.0f s at a time", time.Since(began).Seconds()/float64(refreshes)),
-		p95Between(0, 1, since(began), s.shop.withTarget(time.Second)))
+	during := since(began)
+	busy := harness.Value[float64](s.db, `SELECT date_part('epoch', sum(finished_at - started_at))
+		FROM pgtrickle.pgt_refresh_history WHERE pgt_name = 'digest'`)
+	s.claim(fmt.Sprintf("1 s targets hold while a 1 h table refreshes, for %.0f s of %.0f s", busy, time.Since(began).Seconds()),
+		p95Between(0, 1, during, s.shop.withTarget(time.Second)))
 	s.drop("digest")
 }
 
@@ -76,6 +78,8 @@ func (s *soak) outgrown(d time.Duration) {
 	flagged := time.Now()
 	time.Sleep(d / 2)
 	s.claim("Its neighbours keep their targets", p95Between(0, 1, since(flagged), s.shop.tables))
+	status := s.status("scores")
+	s.found("It stays flagged while the load lasts", status == "INFEASIBLE", "%s after %.0f s", status, time.Since(flagged).Seconds())
 	stop()
 
 	eased, stop := time.Now(), update(1)
@@ -95,11 +99,15 @@ func (s *soak) pressure(d time.Duration) {
 		s.db.Exec("SELECT pgtrickle.create_stream_table($1, 'SELECT pg_sleep(0.1)::text', '400 ms')", fmt.Sprint("sleeper_", i))
 	}
 	time.Sleep(d)
-	after := s.pool.size()
-	s.found("The pool grows when targets are at risk", after > s.steadyPool, "from %d workers under steady writes to %d", s.steadyPool, after)
 	for i := range sleepers {
 		s.drop(fmt.Sprint("sleeper_", i))
 	}
+}
+
+func (s *soak) judgedPressure(d time.Duration) {
+	began := time.Now()
+	s.pressure(d)
+	s.claim("The pool grows when targets are at risk", s.pool.moved(since(began), grows, "target at risk"))
 }
 
 func (s *soak) pgbench(d time.Duration) {
@@ -107,17 +115,16 @@ func (s *soak) pgbench(d time.Duration) {
 	balances := &watched{name: "balances", target: 100 * time.Millisecond, ledger: accounts,
 		query: "SELECT bid, sum(abalance), max(aid) AS id FROM pgbench_accounts GROUP BY bid"}
 	balances.create(s.db)
-	s.shop.extra = append(s.shop.extra, balances)
+	s.balances = balances
 	writer := s.db.Another()
 	stopReading := poll(s.db.Another(), []*watched{balances})
 	stopWriting := every(poisson(30), func() {
 		accounts.commit(func(id int) { writer.Exec("INSERT INTO pgbench_accounts VALUES ($1, 1, 0)", id) })
 	})
 
-	began, before := time.Now(), s.pool.size()
+	began := time.Now()
 	s.db.Cluster.Run("pgbench", "--no-vacuum", "--protocol=prepared", "--client=2", fmt.Sprint("--time=", int(d.Seconds())))
-	during, after := since(began), s.pool.size()
-	cpu := s.db.Text("SELECT round(cpu_percent) FROM pgtrickle.worker_pool_status()")
+	during := since(began)
 	commits := harness.Value[float64](s.db, "SELECT count(*)::float8 FROM pgbench_history")
 	stopWriting()
 	harness.WaitFor(s, "balances to catch up", balances.caughtUp)
@@ -125,7 +132,8 @@ func (s *soak) pgbench(d time.Duration) {
 
 	s.claim(fmt.Sprintf("A 100 ms target is met under pgbench at %.0f TPS", commits/d.Seconds()), p95Between(0, 1, during, []*watched{balances}))
 	s.claim("So are the others", p95Between(0, 1, during, s.shop.tables))
-	s.found("The pool shrinks when OLTP takes the CPU", after < before, "%d to %d workers, at %s%% CPU", before, after, cpu)
+	s.claim("The pool shrinks when OLTP takes the CPU", s.pool.moved(during, shrinks, "CPU above 70%"))
+	s.claim("It reverses at most twice a minute under pgbench", s.pool.reversals(during))
 	s.db.RequireEqual(balances.name, balances.query)
 	s.drop(balances.name)
 }
@@ -137,10 +145,11 @@ func (s *soak) stopped(d time.Duration) {
 	time.Sleep(d)
 	stop()
 	breaching := harness.Value[int](s.db, "SELECT count(*) FROM pgtrickle.freshness() WHERE target = '1s' AND status = 'BREACHING'")
-	finding := s.db.Text("SELECT min(detail) FROM pgtrickle.health_check() WHERE severity = 'ERROR' AND stream_table IS NULL")
+	explained := harness.Value[int](s.db, `SELECT count(*) FROM pgtrickle.freshness() JOIN pgtrickle.health_check() USING (stream_table)
+		WHERE target = '1s' AND check_name = 'sla_breach' AND detail LIKE '%the worker is not running%'`)
 	require.NoError(s, syscall.Kill(worker, syscall.SIGCONT))
 
 	tight := len(s.shop.withTarget(time.Second))
 	s.found("With the worker stopped, 1 s targets are `BREACHING`", breaching == tight, "%d of %d", breaching, tight)
-	s.found("`health_check()` says why", finding != "NULL", "%s", finding)
+	s.found("`health_check()` says that the worker is not running", explained == tight, "%d of %d", explained, tight)
 }

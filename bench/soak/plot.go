@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"image/color"
 	"os"
 	"path/filepath"
 	"time"
@@ -44,10 +45,10 @@ func (s *soak) panel(run span, title string, top float64) *plot.Plot {
 	return p
 }
 
-func (s *soak) line(p *plot.Plot, color int, points plotter.XYs) *plotter.Line {
+func (s *soak) line(p *plot.Plot, series int, points plotter.XYs) *plotter.Line {
 	line, err := plotter.NewLine(points)
 	require.NoError(s, err)
-	line.Color = plotutil.Color(color)
+	line.Color = plotutil.Color(series)
 	p.Add(line)
 	return line
 }
@@ -61,7 +62,10 @@ func (s *soak) freshnessPanel(run span) *plot.Plot {
 	p.X.Tick.Marker, p.X.Tick.Label.XAlign, p.X.Tick.Label.Rotation = starts, draw.XLeft, -0.5
 	p.Legend.Top, p.Legend.Left = true, true
 
-	groups := [][]*watched{s.shop.extra}
+	limit := s.line(p, 0, plotter.XYs{{X: 0, Y: 1}, {X: p.X.Max, Y: 1}})
+	limit.Color, limit.Dashes = color.Black, plotutil.Dashes(1)
+
+	groups := [][]*watched{{s.balances}}
 	for _, target := range targets {
 		groups = append(groups, s.shop.withTarget(target))
 	}
@@ -88,12 +92,21 @@ func freshness(run span, tables []*watched) (points plotter.XYs) {
 	return points
 }
 
+func wholeNumbers(upTo float64) (ticks plot.ConstantTicks) {
+	for n := 0.0; n <= upTo; n++ {
+		ticks = append(ticks, plot.Tick{Value: n, Label: fmt.Sprint(n)})
+	}
+	return ticks
+}
+
 func (s *soak) poolPanel(run span) *plot.Plot {
 	p := s.panel(run, "Workers in the pool", clusterLimit+0.2)
 	p.X.Label.Text = "minutes"
+	p.X.Tick.Marker, p.Y.Tick.Marker = wholeNumbers(p.X.Max), wholeNumbers(p.Y.Max)
 	var points plotter.XYs
-	for i, sample := range s.pool.samples {
-		if run.holds(sample.at) && (len(points) == 0 || i == len(s.pool.samples)-1 || sample.workers != s.pool.samples[i-1].workers) {
+	samples := s.pool.within(run)
+	for i, sample := range samples {
+		if i == 0 || i == len(samples)-1 || sample.workers != samples[i-1].workers {
 			points = append(points, plotter.XY{X: run.minute(sample.at), Y: float64(sample.workers)})
 		}
 	}

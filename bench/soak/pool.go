@@ -1,47 +1,67 @@
 package main
 
 import (
+	"context"
 	"fmt"
-	"sync"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/pg-trickle/pg_trickle/regress/harness"
 )
 
 type poolSample struct {
-	at      time.Time
-	workers int
+	at         time.Time
+	workers    int
+	lastChange string
 	// processes counts the backends that are refreshing, and parallel helpers.
 	processes int
 }
 
-// poolWatch samples the worker pool.
+// poolWatch samples the worker pool. Read its samples only after stop.
 type poolWatch struct {
 	stop    func()
-	mu      sync.Mutex
 	samples []poolSample
 }
 
-func watchPool(db *harness.Conn) *poolWatch {
+func watchPool(t harness.T, db *harness.Conn) *poolWatch {
 	w := &poolWatch{}
 	w.stop = every(fixed(250*time.Millisecond), func() {
-		sample := poolSample{
-			at:      time.Now(),
-			workers: harness.Value[int](db, "SELECT coalesce(max(workers), 0) FROM pgtrickle.worker_pool_status()"),
-			processes: harness.Value[int](db, `SELECT count(*) FROM pg_stat_activity
-				WHERE application_name LIKE 'pg_trickle%' AND state = 'active' AND (query LIKE '%refresh%' OR leader_pid IS NOT NULL)`),
-		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
+		sample := poolSample{at: time.Now()}
+		require.NoError(t, db.PG.QueryRow(context.Background(), `
+			SELECT workers, coalesce(last_change, ''),
+			       (SELECT count(*) FROM pg_stat_activity
+			        WHERE application_name = 'pg_trickle worker' AND state = 'active'
+			          AND (query LIKE '%pgtrickle_internal.refresh(%' OR leader_pid IS NOT NULL))
+			FROM pgtrickle.worker_pool_status()`).Scan(&sample.workers, &sample.lastChange, &sample.processes))
 		w.samples = append(w.samples, sample)
 	})
 	return w
 }
 
-func (w *poolWatch) size() int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.samples[len(w.samples)-1].workers
+func (w *poolWatch) within(during span) []poolSample {
+	return slices.DeleteFunc(slices.Clone(w.samples), func(s poolSample) bool { return !during.holds(s.at) })
+}
+
+func grows(from, to int) bool        { return to > from }
+func shrinks(from, to int) bool      { return to < from }
+func reachesFloor(from, to int) bool { return from > 1 && to == 1 }
+
+// moved judges the pool's sizes at the two ends of a span, and that the worker gave the reason for a change in it.
+func (w *poolWatch) moved(during span, expected func(from, to int) bool, reason string) func() (string, bool) {
+	return func() (string, bool) {
+		samples := w.within(during)
+		first, last := samples[0], samples[len(samples)-1]
+		measured := fmt.Sprintf("from %d to %d workers", first.workers, last.workers)
+		if !slices.ContainsFunc(samples, func(s poolSample) bool {
+			return s.lastChange != first.lastChange && strings.HasSuffix(s.lastChange, reason)
+		}) {
+			return fmt.Sprintf("%s, and never for %q", measured, reason), false
+		}
+		return measured, expected(first.workers, last.workers)
+	}
 }
 
 func (w *poolWatch) withinLimit() (string, bool) {
@@ -58,15 +78,14 @@ func (w *poolWatch) reversals(during span) func() (string, bool) {
 	return func() (string, bool) {
 		var turns []time.Time
 		direction, most := 0, 0
-		for i, s := range w.samples[1:] {
-			step := s.workers - w.samples[i].workers
-			if step == 0 || !during.holds(s.at) {
+		samples := w.within(during)
+		for i, s := range samples[1:] {
+			step := s.workers - samples[i].workers
+			if step == 0 {
 				continue
 			}
 			if step*direction < 0 {
-				for turns = append(turns, s.at); s.at.Sub(turns[0]) > time.Minute; {
-					turns = turns[1:]
-				}
+				turns = slices.DeleteFunc(append(turns, s.at), func(at time.Time) bool { return s.at.Sub(at) > time.Minute })
 				most = max(most, len(turns))
 			}
 			direction = step

@@ -40,8 +40,8 @@ type shop struct {
 	writer, burster *harness.Conn
 	ledgers         [sources]ledger
 	tables          []*watched
-	extra           []*watched // the phases' own, for the plot
-	stops           []func()
+	stopWriter      func()
+	stopReaders     []func()
 }
 
 func openShop(db *harness.Conn) *shop {
@@ -63,9 +63,9 @@ func openShop(db *harness.Conn) *shop {
 	}
 	db.Exec("VACUUM ANALYZE")
 	for _, target := range targets {
-		s.stops = append(s.stops, poll(db.Another(), s.withTarget(target)))
+		s.stopReaders = append(s.stopReaders, poll(db.Another(), s.withTarget(target)))
 	}
-	s.stops = append(s.stops, s.write())
+	s.stopWriter = s.write()
 	return s
 }
 
@@ -108,11 +108,11 @@ func (s *shop) burst() {
 
 // close stops the writer, lets the readers see everything, and stops them.
 func (s *shop) close(t harness.T, db *harness.Conn) {
-	s.stops[len(targets)]()
+	s.stopWriter()
 	for _, table := range s.tables {
 		harness.WaitFor(t, table.name+" to catch up", table.caughtUp)
 	}
-	for _, stop := range s.stops[:len(targets)] {
+	for _, stop := range s.stopReaders {
 		stop()
 	}
 	db.WaitFor("SELECT sum(pending_rows) = 0 FROM pgtrickle.pg_stat_pgtrickle")
