@@ -19,8 +19,6 @@ func Compare(a, b Decision) int { return a.Rank.Compare(b.Rank) }
 // AtRisk says that a refresh which is still queued has used up half of the
 // time that was set aside for surprises. More workers would help it.
 func (d Decision) AtRisk(now time.Time) bool {
-	if !d.Ready(now) || d.Timing != Deadline && d.Timing != Deferred {
-		return false
-	}
-	return now.Add(d.Cost + scale(d.Target, d.Headroom/2)).After(d.Deadline)
+	byDeadline := d.Timing == Deadline || d.Timing == Deferred
+	return byDeadline && d.Ready(now) && now.Add(d.Cost+scale(d.Target, d.Headroom/2)).After(d.Deadline)
 }

@@ -87,8 +87,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 // breachStart dates a new breach from when its oldest waiting commit fell due,
 // if one has, and else from now. It is zero if there is no breach.
 func breachStart(f catalog.Figures, known, now time.Time) time.Time {
+	missing := f.Status == "BREACHING" || f.Status == "INFEASIBLE"
 	switch {
-	case f.Target == nil || f.Status != "BREACHING" && f.Status != "INFEASIBLE":
+	case f.Target == nil || !missing:
 		return time.Time{}
 	case !known.IsZero():
 		return known

@@ -18,7 +18,7 @@ type want struct {
 	// upTo is the time of the newest commit that is sure to be needed.
 	upTo      time.Time
 	requested bool
-	checkOnly bool
+	checkOnly bool // to look at its plan and history, and not refresh
 	pulled    bool // it is for a consumer
 }
 
@@ -57,7 +57,8 @@ func (s *Scheduler) dispatch(now time.Time) time.Time {
 func (s *Scheduler) wants(now time.Time) (wants []*want, next time.Time) {
 	for _, db := range s.databases {
 		for _, t := range db.tables {
-			if t.running || t.owed.IsZero() && !t.unchecked && t.requested.oldest.IsZero() {
+			upToDate := t.owed.IsZero() && !t.unchecked && t.requested.oldest.IsZero()
+			if t.running || upToDate {
 				continue
 			}
 			var due time.Time
@@ -79,7 +80,8 @@ func (t *table) want(now time.Time) (want, time.Time) {
 	switch asked := t.requested.oldest; {
 	case !asked.IsZero():
 		w.requested, w.upTo, due = true, asked, asked
-		// It ranks as a table with a tight target does.
+		// It ranks as a table with a tight target does. Like a first fill, it is
+		// due at once and has no deadline for which the pool would grow.
 		w.urgency.Timing, w.urgency.Target = controller.FirstFill, min(t.target, repairTarget)
 		w.urgency.Rank = earliest(w.urgency.Rank, asked.Add(w.urgency.Target))
 	case t.unchecked && !t.failing:
@@ -91,6 +93,7 @@ func (t *table) want(now time.Time) (want, time.Time) {
 		return w, time.Time{}
 	}
 	if t.attempts > 0 {
+		// The controller paces the failures that it knows of. The others are retried soon.
 		if t.decision.Timing != controller.BackOff {
 			due = t.retryAt
 		}
@@ -136,7 +139,9 @@ func (w *want) blockers() []*table {
 	}
 	var blockers []*table
 	for _, u := range w.table.upstream {
-		if (u.obliging() || w.requested && !u.failing) && !u.owed.IsZero() && !u.owed.After(w.upTo) {
+		// A request outranks an upstream's pacing and its refresh_interval.
+		willRefresh := u.obliging() || w.requested && !u.failing
+		if willRefresh && !u.owed.IsZero() && !u.owed.After(w.upTo) {
 			blockers = append(blockers, u)
 		}
 	}

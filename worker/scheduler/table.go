@@ -145,11 +145,9 @@ func (t *table) backlog() controller.Backlog {
 			b.Oldest = earliest(b.Oldest, u.owed)
 		}
 	}
-	if len(t.upstream) > 0 {
-		for _, u := range t.lineage() {
-			if u != t && !u.owed.IsZero() {
-				b.Upstream += u.decision.Cost
-			}
+	for _, u := range t.lineage() {
+		if u != t && !u.owed.IsZero() {
+			b.Upstream += u.decision.Cost
 		}
 	}
 	return b
