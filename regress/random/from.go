@@ -99,7 +99,7 @@ func (g *generator) item(s scope, depth int) (string, []column) {
 		clause, columns := g.join(columns, s, depth-1)
 		return "(" + left + clause + ")", columns
 	case 6:
-		return g.using()
+		return g.using(s)
 	default:
 		if !g.oneIn(4) {
 			s.outer = nil
@@ -145,14 +145,23 @@ func (g *generator) view(depth int) (string, []column) {
 	return g.alias(name, outputs(kinds))
 }
 
-// using joins two base tables on the column that all have.
-func (g *generator) using() (string, []column) {
+// using joins two base tables on the column that all have. A FULL JOIN is its query's
+// only one: beside another it may be refreshed in FULL, as docs/SQL_SUPPORT.md says.
+func (g *generator) using(s scope) (string, []column) {
+	if slices.Contains(g.usings, "FULL JOIN") {
+		return g.named(s)
+	}
+	kind := pick(g, "JOIN", "LEFT JOIN")
+	if len(g.usings) == 0 && g.oneIn(3) {
+		kind = "FULL JOIN"
+	}
+	g.usings = append(g.usings, kind)
 	g.reads -= 2
 	first, second := pick(g, g.tables...), pick(g, g.tables...)
 	left, leftColumns := g.alias(first.name, first.columns)
 	right, rightColumns := g.alias(second.name, second.columns)
 	merged := g.name("u")
-	join := fmt.Sprintf("(%s %s %s USING (a) AS %s)", left, pick(g, "JOIN", "LEFT JOIN", "FULL JOIN"), right, merged)
+	join := fmt.Sprintf("(%s %s %s USING (a) AS %s)", left, kind, right, merged)
 	return join, slices.Concat([]column{{merged + ".a", integer}}, leftColumns, rightColumns)
 }
 

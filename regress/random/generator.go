@@ -35,6 +35,7 @@ type generator struct {
 	reads    int            // how many more tables the current query may read
 	joined   map[string]int // how many base tables each stream table reads
 	baseOnly bool
+	usings   []string // the kinds of the current query's joins with USING
 }
 
 // Trials generates trials of one to three queries. Later ones may read earlier ones.
@@ -51,7 +52,7 @@ func Trials() *rapid.Generator[Trial] {
 
 func (g *generator) streamTable() cases.Query {
 	kinds := g.kinds()
-	g.reads = maxReads
+	g.reads, g.usings = maxReads, nil
 	q := cases.Query{SQL: g.query(kinds, scope{}, g.between(0, 3))}
 	q.Name = fmt.Sprintf("st%d", len(g.readable)-len(g.tables)+1)
 	g.joined[q.Name] = maxReads - g.reads
