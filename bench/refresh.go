@@ -72,7 +72,8 @@ func (r race) create(s shape) {
 	r.plain.Exec(fmt.Sprintf("CREATE MATERIALIZED VIEW result AS %[1]s; CREATE MATERIALIZED VIEW keyed AS %[1]s;"+
 		"CREATE UNIQUE INDEX ON keyed (%[2]s); ANALYZE keyed", s.query, s.key))
 	createStreamTable(r.trickle, "result", s.query, "manual", "DIFFERENTIAL")
-	r.hand.Exec(fmt.Sprintf("CREATE TABLE result AS %s; CREATE UNIQUE INDEX ON result (%s); PREPARE merge AS %s", s.query, s.key, s.merge))
+	r.hand.Exec(fmt.Sprintf("CREATE TABLE result WITH (fillfactor = 90) AS %s;"+
+		"CREATE UNIQUE INDEX ON result (%s); PREPARE merge AS %s", s.query, s.key, s.merge))
 	if r.ivm != nil {
 		createIVM(r.ivm, "result", s.query)
 	}

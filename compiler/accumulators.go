@@ -26,7 +26,7 @@ func (s *groupState) accumulate(c aggregateCall) string {
 	case "count":
 		count := s.rows
 		if x != nil {
-			count = s.count(x.String())
+			count = s.count(x.expr())
 		}
 		s.aliases[c.column] = count
 		return count.String()
@@ -37,12 +37,12 @@ func (s *groupState) accumulate(c aggregateCall) string {
 	case "max":
 		return s.extreme(c, ">=")
 	}
-	n := s.count(x.String())
+	n := s.count(x.expr())
 	switch c.function {
 	case "bool_and", "every":
-		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s = %[1]s END", n, s.count("nullif("+x.String()+", false)"))
+		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s = %[1]s END", n, s.count(x.expr().around("nullif(", ", false)")))
 	case "bool_or":
-		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s > 0 END", n, s.count("nullif("+x.String()+", false)"))
+		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s > 0 END", n, s.count(x.expr().around("nullif(", ", false)")))
 	case "sum":
 		return fmt.Sprintf("CASE WHEN %s > 0 THEN %s END", n, s.sum(x))
 	case "avg":
@@ -59,49 +59,64 @@ func (s *groupState) accumulate(c aggregateCall) string {
 	return variance
 }
 
-// additive is a field to which each change adds its weighted part.
+// additive is a field to which the changes add a total.
 func (s *groupState) additive(typ Type, direct, total string) *column {
-	d := s.total(total)
-	return s.field(typ, direct, d, func(old string) string { return fmt.Sprintf("coalesce(%s + %s, %[1]s, %[2]s)", old, d) })
+	return s.field(typ, direct, func(old string) string { return fmt.Sprintf("coalesce(%s + %s, %[1]s, %[2]s)", old, total) })
 }
 
-func (s *groupState) count(argument string) *column {
-	direct := "count(" + argument + ")"
-	return s.additive(bigintType, direct, "coalesce(sum("+s.partials.name(direct)+" * w), 0)::bigint")
+// count counts the rows in which a value is not NULL.
+func (s *groupState) count(value expr) *column {
+	if c := value.column(); c != nil && s.input.notNull.has(c) {
+		return s.rows
+	}
+	return s.additive(bigintType, "count("+value.text+")", s.total(call("total", "w")+" FILTER (WHERE NOT "+isNull(value.text)+")"))
+}
+
+// weightedSum is the total of a value whose type is slow to multiply, and seldom has to be.
+func (s *groupState) weightedSum(value string) string {
+	return s.total(fmt.Sprintf("sum(CASE w WHEN 1 THEN %s WHEN -1 THEN -%[1]s ELSE %[1]s * w END)", value))
 }
 
 func (s *groupState) sum(x *column) string {
-	direct := "sum(" + x.String() + ")"
-	p, typ := s.partials.name(direct), s.b.typeOf(sqlExpr(direct, x))
-	total := "sum(" + p + " * w)::" + typ.Name
+	var total string
 	switch {
+	case x.typ.is(oidInt2, oidInt4):
+		total = s.total(call("total", x.String()+" * w"))
+	case x.typ.is(oidMoney):
+		total = s.total("sum(" + x.String() + " * w)")
+	case x.typ.is(oidInt8):
+		total = s.weightedSum(x.String() + "::numeric")
 	case x.typ.is(oidInterval):
+		total = s.weightedSum(x.String())
 		// The product goes through a float8, which holds 285 years of microseconds.
-		total = fmt.Sprintf("sum(CASE w WHEN 1 THEN %s ELSE %[1]s * w END)", p)
-		s.stale = append(s.stale, s.total(fmt.Sprintf("bool_or(w <> 1 AND abs(extract(hour FROM %s) * w) > 2e6)", p)))
-	case x.typ.is(oidNumeric):
+		s.stale = append(s.stale, s.total(fmt.Sprintf("bool_or(abs(w) > 1 AND abs(extract(hour FROM %s) * w) > 2e6)", x)))
+	default:
+		total = s.weightedSum(x.String())
 		// NaN and the infinities, which have no scale, absorb what is added to them.
-		s.stale = append(s.stale, s.total(fmt.Sprintf("bool_or(w < 0 AND %s IS NOT NULL AND scale(%[1]s) IS NULL)", p)))
+		s.stale = append(s.stale, fmt.Sprintf("%s AND %s IS NOT NULL AND scale(%[2]s) IS NULL", s.total("bool_or(w < 0)"), total))
 	}
-	sum := s.additive(typ, direct, total).String()
+	direct := "sum(" + x.String() + ")"
+	sum := s.additive(s.b.typeOf(sqlExpr(direct, x)), direct, total).String()
 	if x.scaleVaries() {
 		return "round(" + sum + ", " + s.largestScale(x) + ")"
 	}
 	return sum
 }
 
-// largestScale returns the scale that the sum of the present values has. The field
-// is a histogram: its nth run of 12 digits, from the right, counts the values of scale n.
+// largestScale returns the scale that the sum of the present values has. The
+// field counts the values of each scale.
 func (s *groupState) largestScale(x *column) string {
-	scale, count := s.classes.name("scale("+x.String()+")"), s.partials.name("count("+x.String()+")")
-	histogram := s.additive(numericType, "", fmt.Sprintf("sum(('1e' || 12 * %s)::numeric * %s * w)", scale, count))
-	return fmt.Sprintf("coalesce((length(%s::text) - 1) / 12, 0)", histogram)
+	scale := "scale(" + x.String() + ")"
+	tally := s.field(tallyType, call("tally", scale, "1"), func(old string) string {
+		return call("add_tallies", "coalesce("+old+", '{}')", s.total(call("tally", scale, "w")))
+	})
+	return "coalesce(array_upper(" + tally.String() + ", 1), 0)"
 }
 
 // variance is computed as in PostgreSQL's numeric_stddev_internal.
 func (s *groupState) variance(x, n *column, sample bool) string {
-	direct := fmt.Sprintf("sum(%s::numeric * %[1]s)", x)
-	squares := s.additive(numericType, direct, "sum("+s.partials.name(direct)+" * w)").String()
+	square := fmt.Sprintf("(%s::numeric * %[1]s)", x)
+	squares := s.additive(numericType, "sum"+square, s.weightedSum(square)).String()
 	if x.scaleVaries() {
 		squares = "round(" + squares + ", 2 * " + s.largestScale(x) + ")"
 	}
@@ -116,10 +131,9 @@ func (s *groupState) variance(x, n *column, sample bool) string {
 // extreme is min or max. It is lost when a value as extreme leaves, and none comes.
 func (s *groupState) extreme(c aggregateCall, atLeast string) string {
 	s.needsReal = true
-	p := s.partials.name(c.value.text)
-	came := s.total(c.function + "(" + p + ") FILTER (WHERE w > 0)")
-	left := s.total(c.function + "(" + p + ") FILTER (WHERE w < 0)")
-	extreme := s.field(c.column.typ, c.value.text, came, func(old string) string {
+	came := s.total(c.value.text + " FILTER (WHERE w > 0)")
+	left := s.total(c.value.text + " FILTER (WHERE w < 0)")
+	extreme := s.field(c.column.typ, c.value.text, func(old string) string {
 		lost := fmt.Sprintf("%s %s %s AND (%s %[2]s %[3]s) IS NOT TRUE", left, atLeast, old, came)
 		merged := fmt.Sprintf("WHEN %s IS NULL OR %s %s %[1]s THEN %[2]s ELSE %[1]s END", old, came, atLeast)
 		if len(s.keys) > 0 {
@@ -143,8 +157,8 @@ func anyOf(value, filter string) string { return "(array_agg(" + value + ")" + f
 // determined is anyValue. It stays as it is, unless a row comes.
 func (s *groupState) determined(c aggregateCall) string {
 	s.needsReal = true
-	came := s.total(anyOf(s.partials.name(c.value.text), " FILTER (WHERE w > 0)"))
-	return s.field(c.column.typ, c.value.text, came, func(old string) string {
+	came := s.total(anyOf(c.argument.String(), " FILTER (WHERE w > 0)"))
+	return s.field(c.column.typ, c.value.text, func(old string) string {
 		return fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", s.total("bool_or(w > 0)"), came, old)
 	}).String()
 }
@@ -157,9 +171,9 @@ func (s *groupState) spelling(loose columns) {
 	hash := call("row_hash", loose.names()...)
 	agreed := func(low, high string) string { return fmt.Sprintf("CASE WHEN %s = %s THEN %[1]s END", low, high) }
 	low, high := "min("+hash+")", "max("+hash+")"
-	initial := agreed(s.total("min("+s.partials.name(low)+")"), s.total("max("+s.partials.name(high)+")"))
-	s.field(bigintType, agreed(low, high), initial, func(old string) string {
-		merged := fmt.Sprintf("CASE WHEN o.%s IS NULL OR %s = %s THEN %[3]s END", s.rows, old, initial)
+	changed := agreed(s.total(low), s.total(high))
+	s.field(bigintType, agreed(low, high), func(old string) string {
+		merged := fmt.Sprintf("CASE WHEN o.%s IS NULL OR %s = %s THEN %[3]s END", s.rows, old, changed)
 		s.stale = append(s.stale, s.total("bool_or(w < 0)")+" AND "+merged+" IS NULL")
 		return merged
 	})

@@ -34,9 +34,7 @@ func build(t *translator, result relation) Plan {
 	if changes.none() {
 		changes.sql = selectFrom(output.names("1::bigint"), sub(s.now, "t")) + " WHERE false"
 	}
-	st := b.newStore(output)
-	b.collect(label, st, changes)
-	b.step(Step{Op: Apply, Label: label, When: st.when(), Store: st.name})
+	b.step(changes.step(Apply, label, b.newStore(output)))
 	return b.plan
 }
 

@@ -103,6 +103,7 @@ const (
 	oidFloat8      = 701
 	oidMoney       = 790
 	oidInet        = 869
+	oidInt8Array   = 1016
 	oidBpchar      = 1042
 	oidVarchar     = 1043
 	oidDate        = 1082
@@ -118,6 +119,7 @@ var (
 	boolType    = Type{OID: oidBool, Typmod: -1, Name: "boolean", Equals: "=", Hashable: true, FixedWidth: true}
 	bigintType  = Type{OID: oidInt8, Typmod: -1, Name: "bigint", Equals: "=", Hashable: true, FixedWidth: true}
 	numericType = Type{OID: oidNumeric, Typmod: -1, Name: "numeric", Equals: "=", Hashable: true}
+	tallyType   = Type{OID: oidInt8Array, Typmod: -1, Name: "bigint[]", Equals: "=", Hashable: true}
 	byteaType   = Type{OID: oidBytea, Typmod: -1, Name: "bytea", Equals: "=", Hashable: true}
 )
 

@@ -6,17 +6,16 @@ import (
 )
 
 // groupState builds the side table of an aggregate, and the steps that maintain it.
-//
-// Changes are aggregated twice. First come partials: ordinary aggregates over the
-// rows that share keys, weight and classes. Then come totals over a group's
-// partials, which take the weights into account. So no row is multiplied by its weight.
+// A group's changes are summed up in totals, which take the weights into account.
+// Each field of its state then follows from its old value and those totals.
 type groupState struct {
 	b     *builder
 	input *node
 	keys  columns
 
-	classes, partials, totals namedList
-	fields                    []field
+	// totals are aggregates over a group's changes. Other SQL reads the first as d.d1.
+	totals []string
+	fields []field
 	// rows is the field that counts a group's rows.
 	rows *column
 	// stale lists the conditions under which a group must be computed again.
@@ -26,56 +25,39 @@ type groupState struct {
 	aliases   map[*column]*column
 }
 
-// A field is a column of the state. Its SQL reads a total d1 as d.d1, and the
-// old state as o.
+// A field is a column of the state.
 type field struct {
 	column *column
-	// direct computes it from the group's rows, if that needs no classes.
+	// direct computes it from the group's rows.
 	direct string
-	// initial computes it from the totals of all the group's rows.
-	initial string
-	// merged computes it from the old state, perhaps NULL, and the totals of the changes.
+	// merged computes it from the old state o, perhaps NULL, and the totals d.
 	merged string
 }
 
-// A namedList gives names to expressions, one to each text.
-type namedList struct {
-	prefix string
-	texts  []string
-}
-
-func (l *namedList) name(text string) string {
-	if !slices.Contains(l.texts, text) {
-		l.texts = append(l.texts, text)
-	}
-	return fmt.Sprintf("%s%d", l.prefix, slices.Index(l.texts, text)+1)
-}
-
-func (l *namedList) targets() []string {
-	return each(l.texts, func(text string) string { return text + " AS " + l.name(text) })
-}
-
 func newGroupState(b *builder, input *node, keys columns) *groupState {
-	s := &groupState{
-		b: b, input: input, keys: keys, aliases: map[*column]*column{},
-		classes: namedList{prefix: "g"}, partials: namedList{prefix: "p"}, totals: namedList{prefix: "d"},
-	}
-	s.rows = s.count("*")
+	s := &groupState{b: b, input: input, keys: keys, aliases: map[*column]*column{}}
+	s.rows = s.additive(bigintType, "count(*)", s.total(call("total", "w")))
 	if loose := keys.loose(); len(loose) > 0 {
 		s.spelling(loose)
 	}
 	return s
 }
 
-func (s *groupState) total(text string) string { return "d." + s.totals.name(text) }
+// total adds a total, unless there is one like it.
+func (s *groupState) total(text string) string {
+	if !slices.Contains(s.totals, text) {
+		s.totals = append(s.totals, text)
+	}
+	return fmt.Sprintf("d.d%d", slices.Index(s.totals, text)+1)
+}
 
 // field adds a field, unless there is one like it. merge is given its old value.
-func (s *groupState) field(typ Type, direct, initial string, merge func(old string) string) *column {
-	if i := slices.IndexFunc(s.fields, func(f field) bool { return f.initial == initial }); i >= 0 {
-		return s.fields[i].column
+func (s *groupState) field(typ Type, direct string, merge func(old string) string) *column {
+	if known := find(s.fields, func(f field) bool { return f.direct == direct }); known != nil {
+		return known.column
 	}
 	c := s.b.newColumn(typ)
-	s.fields = append(s.fields, field{c, direct, initial, merge("o." + c.String())})
+	s.fields = append(s.fields, field{c, direct, merge("o." + c.String())})
 	return c
 }
 
@@ -85,20 +67,17 @@ func (s *groupState) columns() columns {
 
 // summed selects the totals of weighted rows, for each group.
 func (s *groupState) summed(rows string) string {
-	partials := selectFrom(slices.Concat(s.keys.names("w"), s.classes.targets(), s.partials.targets()), sub(rows, "t")) +
-		groupBy(append(s.keys.names("w"), s.classes.texts...))
-	return selectFrom(s.keys.names(s.totals.targets()...), sub(partials, "p")) + groupBy(s.keys.names())
+	targets := s.keys.names()
+	for i, text := range s.totals {
+		targets = append(targets, fmt.Sprintf("%s AS d%d", text, i+1))
+	}
+	return selectFrom(targets, sub(rows, "t")) + groupBy(s.keys.names())
 }
 
 // computed selects the state of the groups of some rows.
 func (s *groupState) computed(rows string, more ...string) string {
-	if len(s.classes.texts) == 0 {
-		targets := s.keys.names(each(s.fields, func(f field) string { return f.direct })...)
-		return selectFrom(append(targets, more...), sub(rows, "t")) + groupBy(s.keys.names())
-	}
-	weighted := selectFrom(s.input.kept.names("1::bigint AS w"), sub(rows, "t"))
-	targets := s.keys.names(each(s.fields, func(f field) string { return f.initial })...)
-	return selectFrom(append(targets, more...), sub(s.summed(weighted), "d"))
+	targets := s.keys.names(each(s.fields, func(f field) string { return f.direct })...)
+	return selectFrom(append(targets, more...), sub(rows, "t")) + groupBy(s.keys.names())
 }
 
 func (s *groupState) maintain(label string) (*sideTable, store) {

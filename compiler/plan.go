@@ -91,6 +91,7 @@ const (
 	// those that come to zero.
 	Net Op = "net"
 	// Apply nets the rows of Store, and adds them to Table or takes them from it.
+	// With SQL it takes that statement's rows instead, which have Store's columns.
 	Apply Op = "apply"
 	// Replace makes Table hold exactly the rows of SQL, which have no weight.
 	Replace Op = "replace"
@@ -109,7 +110,7 @@ type Step struct {
 	// Table is a side table's name, or empty for the stream table.
 	Table string `json:"table,omitempty"`
 
-	// Inputs makes a Select the delta of a product: SQL is linear in each input,
+	// Inputs makes SQL the delta of a product: SQL is linear in each input,
 	// and Inputs names the store with each one's changes. Since
 	//
 	//	new − old = Π newᵢ − Π (newᵢ − Δᵢ)

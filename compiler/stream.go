@@ -71,16 +71,18 @@ func sum(parts ...delta) delta {
 	return total
 }
 
-// collect appends a delta to a store.
-func (b *builder) collect(label string, into store, d delta) {
+// step returns the step that does op with the delta's rows, which have a store's columns.
+func (d delta) step(op Op, label string, rows store) Step {
 	if d.product == nil {
-		b.selectInto(label, into, d.when, d.sql)
-		return
+		return Step{Op: op, Label: label, When: d.when, Store: rows.name, SQL: []Fragment{{Text: d.sql}}}
 	}
 	before, after, _ := strings.Cut(d.sql, productMark)
 	sql := slices.Concat([]Fragment{{Text: before}}, d.product.fragments, []Fragment{{Text: after}})
-	b.step(Step{Op: Select, Label: d.product.label, Store: into.name, SQL: sql, Inputs: d.product.inputs})
+	return Step{Op: op, Label: d.product.label, Store: rows.name, SQL: sql, Inputs: d.product.inputs}
 }
+
+// collect appends a delta to a store.
+func (b *builder) collect(label string, into store, d delta) { b.step(d.step(Select, label, into)) }
 
 // keep computes a node's changes into a store, from which all later readers take them.
 func (b *builder) keep(n *node, net bool) delta {

@@ -1,12 +1,5 @@
 -- The functions written in C. Each is described where it is defined, in ext/.
 
-CREATE FUNCTION pgtrickle_store.row_hash(VARIADIC "any") RETURNS bigint
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'pgt_row_hash';
-CREATE FUNCTION pgtrickle_store.key_hash(VARIADIC "any") RETURNS bigint
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'pgt_key_hash';
-CREATE FUNCTION pgtrickle_store.row_image(VARIADIC "any") RETURNS bytea
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'pgt_row_image';
-
 -- Roles and names
 
 CREATE FUNCTION pgtrickle_internal.run_as(role oid, settings jsonb, sql text) RETURNS text

@@ -1,6 +1,7 @@
 /*
  * The rows with one key are gathered, and the table's rows with that key are
  * read once. A row that goes is updated to one that comes, while any are left.
+ * When much of the table changes, one scan of it first does the plain updates.
  */
 #include "postgres.h"
 
@@ -11,6 +12,9 @@
 
 #include "apply.h"
 
+/* Scanning a page costs about as much as finding this many rows through the index. */
+#define SEEKS_PER_PAGE 10
+
 typedef struct Rows
 {
 	NetRow	   *items;			/* their weights are what is left to do */
@@ -18,7 +22,7 @@ typedef struct Rows
 	int			capacity;
 } Rows;
 
-struct Applier
+typedef struct Applier
 {
 	Writer	   *writer;
 	Netting    *netting;
@@ -30,7 +34,7 @@ struct Applier
 	Rows		coming;
 	int64		copies_going;
 	Tuplestorestate *postponed; /* inserts that wait for all deletes, lest they collide */
-};
+} Applier;
 
 static Rows
 empty_rows(void)
@@ -38,7 +42,7 @@ empty_rows(void)
 	return (Rows) {.items = palloc(4 * sizeof(NetRow)),.capacity = 4};
 }
 
-Applier *
+static Applier *
 apply_begin(Writer *writer, Netting *netting, TupleDesc desc, int memory_kb)
 {
 	Applier    *applier = palloc0(sizeof(Applier));
@@ -72,7 +76,7 @@ find_going(Applier *applier, NetRow *present)
 
 	if (applier->going.count > 1)
 	{
-		present->row_hash = netting_row_hash(applier->netting, present->values, present->nulls);
+		present->row_hash = netting_row_hash(applier->netting, present);
 		row = bsearch(present, row, applier->going.count, sizeof(NetRow), compare_row_hashes);
 	}
 	return row != NULL && row->weight > 0 && same_row(applier->desc, row, present) ? row : NULL;
@@ -148,7 +152,7 @@ copy_row(Applier *applier, const NetRow *row)
 	return copy;
 }
 
-void
+static void
 apply_row(Applier *applier, const NetRow *row)
 {
 	Rows	   *rows = row->weight < 0 ? &applier->going : &applier->coming;
@@ -181,7 +185,7 @@ insert_postponed(Applier *applier)
 	tuplestore_end(applier->postponed);
 }
 
-void
+static void
 apply_end(Applier *applier)
 {
 	write_gathered(applier);
@@ -190,4 +194,33 @@ apply_end(Applier *applier)
 	MemoryContextDelete(applier->memory);
 	pfree(applier->going.items);
 	pfree(applier->coming.items);
+}
+
+static void
+update_in_one_scan(Writer *writer, Netting *netting)
+{
+	NetRow		present;
+	NetRow		coming;
+
+	writer_seek_all(writer);
+	while (writer_next(writer, &present))
+		if (netting_find_pair(netting, &present, &coming) && writer_can_update(writer, &present, &coming))
+		{
+			writer_update(writer, &coming);
+			netting_take_pair(netting);
+		}
+}
+
+void
+apply_netting(Writer *writer, Netting *netting, TupleDesc desc, int memory_kb)
+{
+	Applier    *applier = apply_begin(writer, netting, desc, memory_kb);
+	int			pages_worth = netting_going(netting) / SEEKS_PER_PAGE;
+	NetRow		row;
+
+	if (pages_worth > 0 && writer_has_key(writer) && writer_pages(writer) <= pages_worth)
+		update_in_one_scan(writer, netting);
+	while (netting_next(netting, &row))
+		apply_row(applier, &row);
+	apply_end(applier);
 }

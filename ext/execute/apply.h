@@ -5,11 +5,7 @@
 #include "netting.h"
 #include "writer.h"
 
-typedef struct Applier Applier;
-
-/* The rows must come from this netting, keyed by writer_key, in its order. */
-extern Applier *apply_begin(Writer *writer, Netting *netting, TupleDesc desc, int memory_kb);
-extern void apply_row(Applier *applier, const NetRow *row);
-extern void apply_end(Applier *applier);
+/* The netting must be keyed by writer_key. */
+extern void apply_netting(Writer *writer, Netting *netting, TupleDesc desc, int memory_kb);
 
 #endif

@@ -138,17 +138,18 @@ analyze_side_table(const TableSpec *table)
 }
 
 static void
-apply_netted(Run *run, TupleDesc desc, Writer *writer, Netting *netting)
+net_changes(Run *run, Step *step, Netting *netting)
 {
-	Applier    *applier = apply_begin(writer, netting, desc, Max(run->work_kb / 4, MIN_MEMORY_KB));
-	NetRow		row;
+	TupleDesc	desc = store_desc(run, step->store);
 
-	while (netting_next(netting, &row))
-		apply_row(applier, &row);
-	apply_end(applier);
+	check_store_fits(desc, step->table->desc);
+	if (step->sql == NIL)
+		store_read(run->stores, step->store, netting);
+	else
+		run_statements(run, step, run->execution->stream->plan->memory, (RowSink) {desc, true, netting_add_weighted, netting});
 }
 
-/* An apply step writes a store's rows; a replace step, a statement's rows less the table's own. */
+/* An apply step writes weighted rows; a replace step, a statement's rows less the table's own. */
 static void
 run_write(Run *run, Step *step)
 {
@@ -157,7 +158,7 @@ run_write(Run *run, Step *step)
 	Writer	   *writer = writer_open(table, run->execution->batch_size, table->name ? &side : &run->execution->written);
 
 	if (step->op == STEP_REPLACE && ((table->name != NULL && run->execution->empty_side_tables) ||
-									 (writer_is_blank(writer) && run->execution->concurrency == 1)))
+									 (writer_pages(writer) == 0 && run->execution->concurrency == 1)))
 	{
 		writer_delete_all(writer);
 		writer_begin_load(writer);
@@ -168,16 +169,13 @@ run_write(Run *run, Step *step)
 		Netting    *netting = netting_begin(table->desc, table->desc->natts, writer_key(writer), run->work_kb);
 
 		if (step->op == STEP_APPLY)
-		{
-			check_store_fits(store_desc(run, step->store), table->desc);
-			store_read(run->stores, step->store, netting);
-		}
+			net_changes(run, step, netting);
 		else
 		{
 			run_statements(run, step, NULL, (RowSink) {table->desc, true, netting_add, netting});
 			writer_scan(writer, netting_add, netting);
 		}
-		apply_netted(run, table->desc, writer, netting);
+		apply_netting(writer, netting, table->desc, Max(run->work_kb / 4, MIN_MEMORY_KB));
 		netting_end(netting);
 	}
 	writer_close(writer);
@@ -190,7 +188,7 @@ has_work(Run *run, const Step *step)
 {
 	ListCell   *cell;
 
-	if ((step->op == STEP_NET || step->op == STEP_APPLY) && store_rows(run->stores, step->store) == 0)
+	if (step->sql == NIL && store_rows(run->stores, step->store) == 0)
 		return false;
 	foreach(cell, step->when)
 		if (store_rows(run->stores, lfirst_int(cell)) > 0)

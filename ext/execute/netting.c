@@ -63,7 +63,8 @@ struct Netting
 	positions_hash *positions;
 	Spill	   *spill;
 
-	bool		reading;
+	bool		linked;			/* positions now leads from a key's hash to its first entry */
+	Entry	   *pair;			/* the first of the pair last found */
 	int			first;			/* of the next key to read */
 	int			next;			/* with the key being read, or 0 */
 };
@@ -186,23 +187,95 @@ netting_add(void *arg, Datum *values, bool *nulls, int64 weight)
 	MemoryContextReset(netting->scratch);
 }
 
+void
+netting_add_weighted(void *arg, Datum *values, bool *nulls, int64 copies)
+{
+	Netting    *netting = arg;
+
+	netting_add(netting, values, nulls, copies * DatumGetInt64(values[netting->desc->natts]));
+}
+
 /* Link each entry that has a weight to the next with its key. */
 static void
 link_keys(Netting *netting)
 {
+	if (netting->linked || netting->key == NULL)
+		return;
+	netting->linked = true;
 	positions_reset(netting->positions);
-	for (int i = 0; i < netting->count; i++)
+	for (int i = netting->count - 1; i >= 0; i--)
 	{
 		Entry	   *entry = &netting->entries[i];
-		Position   *last;
+		Position   *first;
+		bool		found;
 
 		if (entry->weight == 0)
 			continue;
-		last = positions_insert(netting->positions, entry->key_hash, &entry->follows);
-		if (entry->follows)
-			netting->entries[last->entry].next_with_key = i;
-		last->entry = i;
+		first = positions_insert(netting->positions, entry->key_hash, &found);
+		if (found)
+		{
+			entry->next_with_key = first->entry;
+			netting->entries[first->entry].follows = true;
+		}
+		first->entry = i;
 	}
+}
+
+int
+netting_going(const Netting *netting)
+{
+	int			going = 0;
+
+	for (int i = 0; netting->spill == NULL && i < netting->count; i++)
+		going += netting->entries[i].weight < 0;
+	return going;
+}
+
+static int64
+hash_with(Netting *netting, Hasher *hasher, const NetRow *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(netting->scratch);
+	int64		hash = hasher_hash(hasher, row->values, row->nulls);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(netting->scratch);
+	return hash;
+}
+
+int64
+netting_row_hash(Netting *netting, const NetRow *row)
+{
+	return hash_with(netting, netting->whole, row);
+}
+
+bool
+netting_find_pair(Netting *netting, const NetRow *present, NetRow *coming)
+{
+	Position   *position;
+	Entry	   *first;
+	Entry	   *second;
+	NetRow		going;
+
+	link_keys(netting);
+	position = positions_lookup(netting->positions, hash_with(netting, netting->key, present));
+	if (position == NULL)
+		return false;
+	first = netting->pair = &netting->entries[position->entry];
+	second = &netting->entries[first->next_with_key];
+	if (first->next_with_key == 0 || second->next_with_key != 0 ||
+		llabs(first->weight) != 1 || second->weight != -first->weight)
+		return false;
+	going = row_of(netting, first->weight < 0 ? first : second);
+	if (!same_row(netting->desc, &going, present))
+		return false;
+	*coming = row_of(netting, first->weight < 0 ? second : first);
+	return true;
+}
+
+void
+netting_take_pair(Netting *netting)
+{
+	netting->pair->weight = netting->entries[netting->pair->next_with_key].weight = 0;
 }
 
 bool
@@ -212,10 +285,7 @@ netting_next(Netting *netting, NetRow *row)
 
 	if (netting->spill != NULL)
 		return spill_next(netting->spill, row);
-	if (!netting->reading && netting->key != NULL)
-		link_keys(netting);
-	netting->reading = true;
-
+	link_keys(netting);
 	if (netting->next != 0)
 		entry = &netting->entries[netting->next];
 	for (; entry == NULL && netting->first < netting->count; netting->first++)
@@ -226,17 +296,6 @@ netting_next(Netting *netting, NetRow *row)
 	netting->next = entry->next_with_key;
 	*row = row_of(netting, entry);
 	return true;
-}
-
-int64
-netting_row_hash(Netting *netting, const Datum *values, const bool *nulls)
-{
-	MemoryContext caller = MemoryContextSwitchTo(netting->scratch);
-	int64		hash = hasher_hash(netting->whole, values, nulls);
-
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(netting->scratch);
-	return hash;
 }
 
 void

@@ -26,8 +26,24 @@ extern bool same_row(TupleDesc desc, const NetRow *a, const NetRow *b);
 /* A row is the first count columns of desc. With no key, the whole row is the key. */
 extern Netting *netting_begin(TupleDesc desc, int count, Hasher *key, int memory_kb);
 extern void netting_add(void *netting, Datum *values, bool *nulls, int64 weight);
+
+/* The same, for a row whose weight follows its columns. */
+extern void netting_add_weighted(void *netting, Datum *values, bool *nulls, int64 copies);
+
+/* The rest is for when all rows have been added. */
 extern bool netting_next(Netting *netting, NetRow *row);
-extern int64 netting_row_hash(Netting *netting, const Datum *values, const bool *nulls);
+
+/* How many different rows go, if they are in memory, and otherwise zero. */
+extern int	netting_going(const Netting *netting);
+
+/*
+ * If a table's row goes, and its key's only other change is one row that comes,
+ * give that. netting_take_pair then takes out both, before any netting_next.
+ */
+extern bool netting_find_pair(Netting *netting, const NetRow *present, NetRow *coming);
+extern void netting_take_pair(Netting *netting);
+
+extern int64 netting_row_hash(Netting *netting, const NetRow *row);
 extern void netting_end(Netting *netting);
 
 #endif

@@ -80,7 +80,7 @@ store_read(Stores *stores, int store, Netting *netting)
 	while (tuplestore_gettupleslot(rows, true, false, slot))
 	{
 		slot_getallattrs(slot);
-		netting_add(netting, slot->tts_values, slot->tts_isnull, DatumGetInt64(slot->tts_values[desc->natts - 1]));
+		netting_add_weighted(netting, slot->tts_values, slot->tts_isnull, 1);
 	}
 	ExecDropSingleTupleTableSlot(slot);
 }

@@ -62,7 +62,7 @@ map_columns(Writer *writer)
 					 errmsg("table \"%s\" does not have the column \"%s\" of its query",
 							RelationGetRelationName(writer->table), NameStr(column->attname))));
 		writer->position[i] = attnum - 1;
-		if (writer->spec->key == NIL && !writer->spec->single && i < MAX_KEY_COLUMNS)
+		if (!writer_has_key(writer) && i < MAX_KEY_COLUMNS)
 			writer->key = lappend_int(writer->key, i + 1);
 	}
 	if (writer->spec->key != NIL)
@@ -127,14 +127,21 @@ writer_open(const TableSpec *table, int batch_size, WriteCounts *counts)
 	return writer;
 }
 
+static void
+end_table_scan(Writer *writer)
+{
+	if (writer->table_scan != NULL)
+		table_endscan(writer->table_scan);
+	writer->table_scan = NULL;
+}
+
 void
 writer_close(Writer *writer)
 {
 	Oid			relid = RelationGetRelid(writer->table);
 	ReindexParams params = {0};
 
-	if (writer->table_scan != NULL)
-		table_endscan(writer->table_scan);
+	end_table_scan(writer);
 	if (writer->index != NULL)
 	{
 		index_endscan(writer->index_scan);
@@ -166,10 +173,16 @@ writer_key(Writer *writer)
 	return hasher_create(writer->spec->desc, writer->key, writer->spec->by_equality);
 }
 
-bool
-writer_is_blank(Writer *writer)
+int64
+writer_pages(Writer *writer)
 {
-	return RelationGetNumberOfBlocks(writer->table) == 0;
+	return RelationGetNumberOfBlocks(writer->table);
+}
+
+bool
+writer_has_key(Writer *writer)
+{
+	return writer->spec->key != NIL || writer->spec->single;
 }
 
 bool
@@ -181,7 +194,7 @@ writer_has_unique_index(Writer *writer)
 bool
 writer_can_update(Writer *writer, const NetRow *from, const NetRow *to)
 {
-	if (writer->spec->key == NIL && !writer->spec->single)
+	if (!writer_has_key(writer))
 		return false;
 	for (int i = 0; writer->unique != NULL && i < writer->spec->desc->natts; i++)
 		if (bms_is_member(writer->position[i] + 1 - FirstLowInvalidHeapAttributeNumber, writer->unique) &&
@@ -190,16 +203,8 @@ writer_can_update(Writer *writer, const NetRow *from, const NetRow *to)
 	return true;
 }
 
-static void
-end_table_scan(Writer *writer)
-{
-	if (writer->table_scan != NULL)
-		table_endscan(writer->table_scan);
-	writer->table_scan = NULL;
-}
-
-static void
-seek_all(Writer *writer)
+void
+writer_seek_all(Writer *writer)
 {
 	end_table_scan(writer);
 	writer->table_scan = table_beginscan(writer->table, GetActiveSnapshot(), 0, NULL);
@@ -227,10 +232,9 @@ writer_scan(Writer *writer, void (*callback) (void *, Datum *, bool *, int64), v
 {
 	NetRow		row;
 
-	seek_all(writer);
+	writer_seek_all(writer);
 	while (writer_next(writer, &row))
 		callback(arg, row.values, row.nulls, -1);
-	end_table_scan(writer);
 }
 
 static TupleTableSlot *
@@ -314,9 +318,10 @@ writer_seek(Writer *writer, int64 key_hash)
 
 	if (writer->key == NIL)
 	{
-		seek_all(writer);
+		writer_seek_all(writer);
 		return;
 	}
+	end_table_scan(writer);
 	if (writer->index == NULL)
 		open_index(writer);
 	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(key_hash));
@@ -345,8 +350,7 @@ writer_delete_all(Writer *writer)
 {
 	NetRow		row;
 
-	seek_all(writer);
+	writer_seek_all(writer);
 	while (writer_next(writer, &row))
 		writer_delete(writer);
-	end_table_scan(writer);
 }

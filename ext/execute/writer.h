@@ -24,8 +24,10 @@ extern void writer_close(Writer *writer);
 /* Hashes a row as the table's lookup index does. */
 extern Hasher *writer_key(Writer *writer);
 
-/* Whether the table has never held a row. */
-extern bool writer_is_blank(Writer *writer);
+extern int64 writer_pages(Writer *writer);
+
+/* Whether a row keeps its identity when some of its columns change. */
+extern bool writer_has_key(Writer *writer);
 
 /* Whether rows must be gone before others with the same unique values come. */
 extern bool writer_has_unique_index(Writer *writer);
@@ -38,7 +40,8 @@ extern void writer_scan(Writer *writer, void (*callback) (void *, Datum *, bool 
 
 extern void writer_insert(void *writer, Datum *values, bool *nulls, int64 copies);
 
-/* Visit the rows whose key has this hash. The one last returned can be updated or deleted. */
+/* Visit all rows, or those whose key has this hash. The one last returned can be updated or deleted. */
+extern void writer_seek_all(Writer *writer);
 extern void writer_seek(Writer *writer, int64 key_hash);
 extern bool writer_next(Writer *writer, NetRow *row);
 extern void writer_update(Writer *writer, const NetRow *to);
