@@ -3,6 +3,7 @@
 #include "access/heapam.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/indexing.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
@@ -20,13 +21,30 @@ enum
 	CHANGE_COMMITTED_AT, CHANGE_ORIGINS, CHANGE_DATA, CHANGE_COLUMNS
 };
 
-static Oid
-index_of(Relation table)
+/*
+ * This is on every writer's path, so it does without the executor. But REINDEX
+ * CONCURRENTLY adds a second index, and a row that missed it would be lost.
+ */
+static void
+insert_row(Relation table, Datum *values, bool *nulls)
 {
-	return RelationGetReplicaIndex(table);
+	HeapTuple	tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
+	List	   *indexes = RelationGetIndexList(table);
+
+	if (list_length(indexes) == 1)
+	{
+		Relation	index = index_open(linitial_oid(indexes), RowExclusiveLock);
+
+		simple_heap_insert(table, tuple);
+		index_insert(index, values, nulls, &tuple->t_self, table, UNIQUE_CHECK_NO, false, NULL);
+		index_close(index, NoLock);
+	}
+	else
+		CatalogTupleInsert(table, tuple);
+	list_free(indexes);
+	heap_freetuple(tuple);
 }
 
-/* This is on every writer's path, so it does without the executor. */
 void
 buffer_insert(const BufferRow *row)
 {
@@ -40,19 +58,12 @@ buffer_insert(const BufferRow *row)
 		[CHANGE_COMMITTED_AT] = row->committed_at == 0,[CHANGE_ORIGINS] = row->origins == NULL
 	};
 	Relation	table;
-	Relation	index;
-	HeapTuple	tuple;
 
 	/* The transaction may have dropped the extension since it wrote. */
 	if (!OidIsValid(relid))
 		return;
 	table = table_open(relid, RowExclusiveLock);
-	index = index_open(index_of(table), RowExclusiveLock);
-	tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
-	simple_heap_insert(table, tuple);
-	index_insert(index, values, nulls, &tuple->t_self, table, UNIQUE_CHECK_NO, false, NULL);
-	heap_freetuple(tuple);
-	index_close(index, NoLock);
+	insert_row(table, values, nulls);
 	table_close(table, NoLock);
 }
 
@@ -74,7 +85,7 @@ static void
 begin_scan(BufferScan *scan, int nkeys)
 {
 	scan->table = table_open(catalog_relid("change"), AccessShareLock);
-	scan->index = index_open(index_of(scan->table), AccessShareLock);
+	scan->index = index_open(compat_primary_key_index(scan->table), AccessShareLock);
 	scan->scan = compat_index_beginscan(scan->table, scan->index, scan->snapshot, nkeys);
 	scan->slot = table_slot_create(scan->table, NULL);
 	scan->row_memory = AllocSetContextCreate(CurrentMemoryContext, "pg_trickle chunk", ALLOCSET_DEFAULT_SIZES);
@@ -151,6 +162,7 @@ buffer_scan(Oid source, const Frontier *frontier, Snapshot snapshot, BufferCallb
 	Frontier	without_own = {.snapshot = frontier->snapshot};
 
 	begin_scan(&scan, 3);
+	/* The last refresher may have written on, and a snapshot never lists its own transaction as running. */
 	if (frontier_covers(&without_own, frontier->own_xid, 1))
 		scan_range(&scan, frontier->own_xid, frontier->own_xid);
 	for (uint32 i = 0; seen != NULL && i < seen->nxip; i++)

@@ -10,8 +10,10 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "catalog.h"
+#include "compat.h"
 
 Oid
 catalog_relid(const char *name)
@@ -19,6 +21,7 @@ catalog_relid(const char *name)
 	return get_relname_relid(name, get_namespace_oid(INTERNAL_SCHEMA, true));
 }
 
+/* Not systable_beginscan: under ignore_system_indexes that reads the heap, and only forward. */
 void
 catalog_begin(CatalogScan *scan, const char *table, const char *index,
 			  Oid key, Snapshot snapshot, LOCKMODE lockmode)
@@ -26,17 +29,20 @@ catalog_begin(CatalogScan *scan, const char *table, const char *index,
 	ScanKeyData equal;
 
 	scan->table = table_open(catalog_relid(table), lockmode);
-	ScanKeyInit(&equal, strcmp(index, "input_source") == 0 ? INPUT_SOURCE + 1 : 1,
-				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key));
-	scan->scan = systable_beginscan(scan->table, catalog_relid(index), true, snapshot, 1, &equal);
+	scan->index = index_open(catalog_relid(index), AccessShareLock);
+	scan->slot = table_slot_create(scan->table, NULL);
+	scan->latest = snapshot ? NULL : RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(scan->table)));
+	scan->scan = compat_index_beginscan(scan->table, scan->index, snapshot ? snapshot : scan->latest, 1);
+	ScanKeyInit(&equal, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key));
+	index_rescan(scan->scan, &equal, 1, NULL, 0);
 }
 
 static bool
-take_tuple(CatalogScan *scan, HeapTuple tuple)
+step(CatalogScan *scan, ScanDirection direction)
 {
-	scan->tuple = tuple;
-	if (scan->tuple == NULL)
+	if (!index_getnext_slot(scan->scan, direction, scan->slot))
 		return false;
+	scan->tuple = ExecFetchSlotHeapTuple(scan->slot, false, NULL);
 	heap_deform_tuple(scan->tuple, RelationGetDescr(scan->table), scan->values, scan->nulls);
 	return true;
 }
@@ -44,19 +50,22 @@ take_tuple(CatalogScan *scan, HeapTuple tuple)
 bool
 catalog_next(CatalogScan *scan)
 {
-	return take_tuple(scan, systable_getnext(scan->scan));
+	return step(scan, ForwardScanDirection);
 }
 
 bool
 catalog_previous(CatalogScan *scan)
 {
-	return take_tuple(scan, systable_getnext_ordered(scan->scan, BackwardScanDirection));
+	return step(scan, BackwardScanDirection);
 }
 
 void
 catalog_end(CatalogScan *scan)
 {
-	systable_endscan(scan->scan);
+	ExecDropSingleTupleTableSlot(scan->slot);
+	index_endscan(scan->scan);
+	UnregisterSnapshot(scan->latest);
+	index_close(scan->index, AccessShareLock);
 	table_close(scan->table, NoLock);
 }
 

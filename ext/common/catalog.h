@@ -7,6 +7,7 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "executor/tuptable.h"
 #include "utils/rel.h"
 
 #define INTERNAL_SCHEMA "pgtrickle_internal"
@@ -37,10 +38,14 @@ enum
 typedef struct CatalogScan
 {
 	Relation	table;
-	SysScanDesc scan;
-	HeapTuple	tuple;
+	HeapTuple	tuple;			/* the current row, and its columns */
 	Datum		values[CATALOG_MAX_COLUMNS];
 	bool		nulls[CATALOG_MAX_COLUMNS];
+
+	Relation	index;
+	IndexScanDesc scan;
+	TupleTableSlot *slot;
+	Snapshot	latest;			/* registered, if the caller gave no snapshot */
 } CatalogScan;
 
 /* InvalidOid when the extension is not installed. */

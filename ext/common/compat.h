@@ -24,10 +24,12 @@
 #define compat_form_minimal_tuple(desc, values, nulls) heap_form_minimal_tuple(desc, values, nulls, 0)
 #define compat_index_beginscan(heap, index, snapshot, nkeys) index_beginscan(heap, index, snapshot, NULL, nkeys, 0)
 #define compat_init_range_table(estate, rtable, perms) ExecInitRangeTable(estate, rtable, perms, bms_make_singleton(1))
+#define compat_primary_key_index(table) RelationGetPrimaryKeyIndex(table, false)
 #else
 #define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define compat_form_minimal_tuple(desc, values, nulls) heap_form_minimal_tuple(desc, values, nulls)
 #define compat_index_beginscan(heap, index, snapshot, nkeys) index_beginscan(heap, index, snapshot, nkeys, 0)
+#define compat_primary_key_index(table) RelationGetPrimaryKeyIndex(table)
 #if PG_VERSION_NUM >= 160000
 #define compat_init_range_table(estate, rtable, perms) ExecInitRangeTable(estate, rtable, perms)
 #else

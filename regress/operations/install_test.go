@@ -1,14 +1,12 @@
 package operations_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pg-trickle/pg_trickle/regress/harness"
@@ -30,6 +28,12 @@ func TestMissingPreloadSaysWhatToAdd(t *testing.T) {
 	require.Contains(t, db.Fails(newOrder).Hint, "Add pg_trickle to shared_preload_libraries")
 	db.RequireEqual("totals", totals)
 	db.Exec("DROP EXTENSION pg_trickle CASCADE; " + newOrder)
+}
+
+func TestEveryPublicFunctionAndViewHasAComment(t *testing.T) {
+	require.Empty(t, database(t).Rows(`
+		SELECT oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'pgtrickle'::regnamespace AND obj_description(oid, 'pg_proc') IS NULL
+		UNION ALL SELECT relname FROM pg_class WHERE relnamespace = 'pgtrickle'::regnamespace AND obj_description(oid, 'pg_class') IS NULL`))
 }
 
 func TestDropExtensionLeavesOrdinaryTables(t *testing.T) {
@@ -86,16 +90,8 @@ server_round_robin = 1
 
 func TestClientsBehindPgBouncer(t *testing.T) {
 	db := database(t, ordersTable, ordersRows)
-	pooled := startPgBouncer(t, db.Cluster)
-	client := func() *harness.Conn {
-		conn := db.Another()
-		conn.Close()
-		var err error
-		conn.PG, err = pgx.Connect(context.Background(), pooled+" dbname="+db.Database)
-		require.NoError(t, err)
-		return conn
-	}
-	first, second := client(), client()
+	pooled := startPgBouncer(t, db.Cluster) + " dbname=" + db.Database
+	first, second := reconnect(t, db, pooled), reconnect(t, db, pooled)
 	first.Exec("BEGIN; " + newOrder)
 	require.NotEqual(t, first.Text("SELECT pg_backend_pid()"), second.Text("SELECT pg_backend_pid()"))
 	first.Exec("COMMIT")

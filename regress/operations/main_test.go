@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pg-trickle/pg_trickle/regress/harness"
@@ -125,6 +126,17 @@ func sibling(t *testing.T, db *harness.Conn, options string) *harness.Conn {
 	admin.Exec("CREATE DATABASE " + name + " " + options)
 	t.Cleanup(func() { admin.Exec("DROP DATABASE " + name + " WITH (FORCE)") })
 	return db.Cluster.Connect(t, name, "postgres")
+}
+
+// reconnect returns a session that is opened with a connection string of the test's own.
+func reconnect(t *testing.T, db *harness.Conn, connString string) *harness.Conn {
+	t.Helper()
+	conn := db.Another()
+	conn.Close()
+	var err error
+	conn.PG, err = pgx.Connect(context.Background(), connString)
+	require.NoError(t, err)
+	return conn
 }
 
 var names atomic.Int64
