@@ -53,7 +53,7 @@ CREATE FUNCTION pgtrickle_internal.start_capture(source oid, attnums smallint[],
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_start_capture';
 CREATE FUNCTION pgtrickle_internal.stop_capture(source oid, wait boolean) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_stop_capture';
-CREATE FUNCTION pgtrickle_internal.invalidate(relid oid, reason text) RETURNS void
+CREATE FUNCTION pgtrickle_internal.invalidate(relid oid, reason text, stale_since timestamptz DEFAULT NULL) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_invalidate';
 CREATE FUNCTION pgtrickle_internal.invalidate_consumers(source oid, reason text) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_invalidate_consumers';

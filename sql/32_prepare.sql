@@ -41,9 +41,12 @@ END $$;
 -- Makes the next refresh FULL, and lets go of the pending changes. Needs the refresh lock.
 CREATE FUNCTION pgtrickle_internal.drop_frontier(st oid, reason text) RETURNS void
 LANGUAGE plpgsql AS $$
+DECLARE
+    -- The table still lacks those changes, and any that committed unseen since this transaction began.
+    stale_since timestamptz := least((pgtrickle_internal.pending(st)).oldest, now());
 BEGIN
     IF pgtrickle_internal.clear_frontier(st) THEN
-        PERFORM pgtrickle_internal.invalidate(st, reason);
+        PERFORM pgtrickle_internal.invalidate(st, reason, stale_since);
     END IF;
 END $$;
 

@@ -7,6 +7,9 @@
 
 #include "frontier.h"
 
+/* About the bytes that a row and its index entry take besides the data. For a small commit, that is most of them. */
+#define BUFFER_ROW_OVERHEAD 112
+
 typedef struct BufferRow
 {
 	Oid			source;

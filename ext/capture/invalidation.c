@@ -15,12 +15,12 @@
 
 /* Rows are only ever added, so that whoever adds one waits for no refresh. */
 static void
-invalidate(Oid relid, const char *reason)
+invalidate(Oid relid, const char *reason, TimestampTz stale_since)
 {
 	Datum		values[INVALIDATION_COLUMNS] = {
 		ObjectIdGetDatum(relid),
 		reason ? CStringGetTextDatum(reason) : (Datum) 0,
-		TimestampTzGetDatum(GetCurrentTimestamp())
+		TimestampTzGetDatum(stale_since)
 	};
 	bool		nulls[INVALIDATION_COLUMNS] = {[INVALIDATION_REASON] = reason == NULL};
 
@@ -36,7 +36,7 @@ invalidate_consumers(Oid source, const char *reason)
 	ListCell   *cell;
 
 	foreach(cell, consumers)
-		invalidate(lfirst_oid(cell), reason);
+		invalidate(lfirst_oid(cell), reason, GetCurrentTimestamp());
 }
 
 /* A transaction sends them just after its commit is visible, and just before it lets go of its locks. */
@@ -74,12 +74,13 @@ invalidations_read(Oid relid, Snapshot snapshot, Samples *samples, bool consume)
 	return reason;
 }
 
-/* invalidate(relid oid, reason text) */
+/* invalidate(relid oid, reason text, stale_since timestamptz). A NULL time is the present. */
 PG_FUNCTION_INFO_V1(pgt_invalidate);
 Datum
 pgt_invalidate(PG_FUNCTION_ARGS)
 {
-	invalidate(PG_GETARG_OID(0), PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	invalidate(PG_GETARG_OID(0), PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)),
+			   PG_ARGISNULL(2) ? GetCurrentTimestamp() : PG_GETARG_TIMESTAMPTZ(2));
 	PG_RETURN_VOID();
 }
 
@@ -120,6 +121,6 @@ pgt_guard(PG_FUNCTION_ARGS)
 				 errmsg("cannot change stream table \"%s\"", RelationGetRelationName(trigger->tg_relation)),
 				 errdetail("A stream table holds the result of its defining query."),
 				 errhint("Write to the tables that the query reads.")));
-	invalidate(RelationGetRelid(trigger->tg_relation), "TABLE_TRUNCATED");
+	invalidate(RelationGetRelid(trigger->tg_relation), "TABLE_TRUNCATED", GetCurrentTimestamp());
 	return PointerGetDatum(NULL);
 }

@@ -56,7 +56,6 @@ typedef struct Measure
 {
 	Pending		pending;
 	uint64		own_xid;
-	bool		found;
 } Measure;
 
 static bool
@@ -65,7 +64,7 @@ measure_row(void *arg, const BufferRow *row)
 	Measure    *measure = arg;
 	Pending    *pending = &measure->pending;
 
-	measure->found = true;
+	pending->buffer_rows++;
 	pending->changes += row->changes;
 	pending->growth += row->growth;
 	pending->bytes += toast_raw_datum_size(PointerGetDatum(row->data));
@@ -88,9 +87,10 @@ pending_measure(List *sources, const Frontier *frontier, Snapshot snapshot)
 
 	foreach(cell, sources)
 	{
-		measure.found = false;
+		int64		rows_before = measure.pending.buffer_rows;
+
 		buffer_scan(lfirst_oid(cell), frontier, snapshot, measure_row, &measure);
-		if (measure.found)
+		if (measure.pending.buffer_rows > rows_before)
 			measure.pending.sources = lappend_oid(measure.pending.sources, lfirst_oid(cell));
 	}
 	return measure.pending;
@@ -222,7 +222,7 @@ pgt_pending(PG_FUNCTION_ARGS)
 		times[i] = TimestampTzGetDatum(commits.at[i]);
 
 	values[0] = Int64GetDatum(pending.changes);
-	values[1] = Int64GetDatum(pending.bytes);
+	values[1] = Int64GetDatum(pending.bytes + pending.buffer_rows * BUFFER_ROW_OVERHEAD);
 	values[2] = TimestampTzGetDatum(commits.oldest);
 	nulls[2] = commits.oldest == DT_NOEND;
 	values[3] = Int64GetDatum(commits.commits);

@@ -19,8 +19,9 @@ typedef struct Input
 typedef struct Pending
 {
 	int64		changes;
-	int64		growth;
-	int64		bytes;
+	int64		growth;			/* inserts less deletes */
+	int64		bytes;			/* of the changes alone */
+	int64		buffer_rows;
 	List	   *sources;		/* those with buffer rows */
 	Samples    *commits;
 } Pending;

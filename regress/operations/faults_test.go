@@ -62,6 +62,12 @@ func TestFullDiskStopsATableUntilThereIsRoom(t *testing.T) {
 		func() { room("unlimited") })
 }
 
+// capture2MB leaves the source as small as it was.
+func capture2MB(db *harness.Conn) {
+	db.Exec("DO $$ BEGIN FOR i IN 0..9 LOOP UPDATE orders SET note = repeat(i::text, 1000); END LOOP; END $$")
+	db.Exec("VACUUM orders")
+}
+
 func TestLaggingTablesCannotFillTheDisk(t *testing.T) {
 	db := database(t, ordersTable, ordersRows)
 	const query = "SELECT id, length(note), 100 / amount AS share FROM orders"
@@ -70,10 +76,8 @@ func TestLaggingTablesCannotFillTheDisk(t *testing.T) {
 	create(db, "failing", query, "100 ms")
 	create(db, "healthy", totals, "manual")
 	db.Exec("SELECT pgtrickle.alter_stream_table('paused', paused => true); UPDATE orders SET amount = 0 WHERE id = 1")
-	// Each round captures 2 MB, and leaves the source as small as it was.
 	for range 10 {
-		db.Exec("DO $$ BEGIN FOR i IN 0..9 LOOP UPDATE orders SET note = repeat(i::text, 1000); END LOOP; END $$")
-		db.Exec("VACUUM orders")
+		capture2MB(db)
 		require.Equal(t, "DIFFERENTIAL", refresh(db, "healthy"))
 	}
 	db.WaitFor("SELECT NOT EXISTS (SELECT FROM pgtrickle_internal.change)")
@@ -86,6 +90,34 @@ func TestLaggingTablesCannotFillTheDisk(t *testing.T) {
 	}
 	require.Equal(t, "DIFFERENTIAL", refresh(db, "healthy"))
 	db.RequireEqual("healthy", totals)
+}
+
+// wait_until_fresh goes by the same lag, and would otherwise return too soon.
+func TestChangesDroppedWhileSchedulingIsOffStillCountAsLag(t *testing.T) {
+	t.Parallel()
+	db := harness.Start(t, "pg_trickle.enabled = off").NewDatabase(t)
+	db.Exec(ordersTable + ordersRows)
+	const query = "SELECT id, length(note) FROM orders"
+	create(db, "lengths", query, "100 ms")
+	db.Exec(newOrder)
+	committedBy := db.Text("SELECT clock_timestamp()")
+	for range 10 {
+		capture2MB(db)
+	}
+	db.WaitFor("SELECT NOT EXISTS (SELECT FROM pgtrickle_internal.change)")
+	require.Equal(t, "t", db.Text(`SELECT current_lag_ms * interval '1 ms' >= now() - $1::text::timestamptz FROM pgtrickle.pg_stat_pgtrickle`, committedBy))
+
+	refresh(db, "lengths")
+	db.RequireEqual("lengths", query)
+	require.Equal(t, []string{"BUFFER_OVERFLOW"}, fullReasons(db, "lengths"))
+}
+
+func TestBufferBoundCountsTheRoomThatSmallCommitsTake(t *testing.T) {
+	db := database(t, ordersTable)
+	create(db, "counted", "SELECT count(*) FROM orders", "manual")
+	churn(db, 3000)
+	counted := harness.Value[float64](db, "SELECT bytes FROM pgtrickle_internal.pending('counted'::regclass)")
+	require.InEpsilon(t, harness.Value[float64](db, "SELECT pg_total_relation_size('pgtrickle_internal.change')"), counted, 0.3)
 }
 
 // churn commits so many writes, each of which refreshes the on_commit tables.
