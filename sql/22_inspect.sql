@@ -19,12 +19,15 @@ LANGUAGE sql STABLE
 RETURN encode(sha256(textsend($1)), 'base64');
 
 -- The columns in walk_view()'s reads. Number 0 is the whole row, whose column names can show in a result.
+-- The traits are what a plan may assume, of the rows at the last refresh as well as of the present ones.
 CREATE FUNCTION pgtrickle_internal.columns_read(reads jsonb)
 RETURNS TABLE (relation oid, inherit boolean, attnum smallint, attname name, traits text)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT r.relation, r.inherit, a.attnum, a.attname,
-           concat_ws(' ', a.attnum, a.atttypid, a.attnotnull, CASE WHEN bool_or(r.attnum = 0) THEN a.attname END)
+           concat_ws(' ', a.attnum, a.atttypid, a.attnotnull, CASE WHEN bool_or(r.attnum = 0) THEN a.attname END,
+                     (SELECT conkey FROM pg_constraint
+                      WHERE conrelid = r.relation AND contype = 'p' AND NOT condeferrable AND a.attnum = ANY (conkey)))
     FROM jsonb_to_recordset(reads) r (relation oid, inherit boolean, attnum smallint)
     LEFT JOIN LATERAL (SELECT attnum, attname, atttypid, attnotnull, attisdropped FROM pg_attribute WHERE attrelid = r.relation OFFSET 0) a
            ON r.attnum IN (0, a.attnum) AND a.attnum > 0 AND NOT a.attisdropped

@@ -124,6 +124,11 @@ BEGIN
 
     IF tg_tag = 'ALTER TABLE' THEN
         PERFORM pgtrickle_internal.restore_triggers(touched);
+    ELSIF tg_tag IN ('CREATE VIEW', 'CREATE RULE') THEN
+        -- Either can replace a view's query. A restored table has no plan yet to say which views it reads.
+        PERFORM pgtrickle_internal.refuse_cycle(s.relid, ARRAY[s.view_oid])
+        FROM pgtrickle_internal.stream s LEFT JOIN pgtrickle_internal.plan p USING (relid)
+        WHERE p.relations && touched OR p.relid IS NULL;
     END IF;
     PERFORM pgtrickle_internal.check_altered_stream_table(s) FROM pgtrickle_internal.stream s
     WHERE s.relid = ANY (touched || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (touched))

@@ -126,7 +126,7 @@ func TestConstraintsCanBeAddedToTwoSourcesAtOnce(t *testing.T) {
 	other.Exec("BEGIN; ALTER TABLE a ADD PRIMARY KEY (id)")
 	db.Exec("SET lock_timeout = '30s'; ALTER TABLE b ADD PRIMARY KEY (id)")
 	other.Exec("COMMIT")
-	s.requireEqual()
+	s.awaitWorker()
 	s.requireDifferentialAfter("INSERT INTO a VALUES (2); INSERT INTO b VALUES (2)")
 }
 

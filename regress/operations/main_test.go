@@ -78,6 +78,7 @@ func (s trio) awaitWorker() {
 	s.t.Helper()
 	s.db.WaitFor("SELECT count(*) = 2 FROM pgtrickle.freshness() WHERE stream_table IN ($1, $2) AND status <> 'initializing'",
 		s.name+"_commit", s.name+"_timed")
+	s.db.WaitFor("SELECT pgtrickle.wait_until_fresh($1)", s.name+"_commit")
 	s.db.WaitEqual(s.name+"_commit", s.query)
 	s.db.WaitEqual(s.name+"_timed", s.query)
 	s.requireEqual()

@@ -110,6 +110,25 @@ func TestChangeOfMeaningCostsOneFullRefresh(t *testing.T) {
 	}
 }
 
+// A plan that relies on a key would be wrong about the rows from before the key.
+func TestNewPrimaryKeyIsNotAssumedOfEarlierRows(t *testing.T) {
+	db := database(t, `CREATE TABLE a (id int NOT NULL); CREATE TABLE b (id int NOT NULL, x int);
+		INSERT INTO a VALUES (1), (2), (3); INSERT INTO b VALUES (1, 1), (1, 2), (2, 1)`)
+	s := maintain(t, db, "matched", "SELECT count(*) FROM a WHERE EXISTS (SELECT FROM b WHERE b.id = a.id AND b.x < a.id + 9)")
+	s.after("DELETE FROM b WHERE x = 2; ALTER TABLE b ADD PRIMARY KEY (id)")
+	s.requireDifferentialAfter("DELETE FROM b WHERE id = 1")
+	s.requireFull("SCHEMA_CHANGED")
+}
+
+func TestReplacedViewCannotMakeACycle(t *testing.T) {
+	db := database(t, ordersTable, ordersRows, "CREATE VIEW ids AS SELECT id FROM orders")
+	s := maintain(t, db, "copy", "TABLE ids")
+	for _, way := range targets {
+		require.Contains(t, db.Fails("CREATE OR REPLACE VIEW ids AS TABLE copy"+way.suffix).Message, "would depend on itself")
+	}
+	s.requireDifferentialAfter(newOrder)
+}
+
 func TestInputsHiddenInFunctionsAreFound(t *testing.T) {
 	db := database(t, ordersTable, `CREATE TABLE rates (rate int);
 		CREATE FUNCTION step(s int, x int) RETURNS int LANGUAGE sql AS 'SELECT s + x * (SELECT rate FROM rates)';
