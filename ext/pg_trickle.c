@@ -4,7 +4,6 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
-#include "before_ddl.h"
 #include "board.h"
 #include "capture.h"
 #include "commit.h"
@@ -13,6 +12,8 @@
 #include "launcher.h"
 #include "settings.h"
 #include "stream.h"
+#include "utility.h"
+#include "vacate.h"
 
 PG_MODULE_MAGIC;
 
@@ -33,7 +34,7 @@ _PG_init(void)
 	stream_init();
 	join_order_init();
 	commit_init();
-	before_ddl_init();
+	utility_init();
 	board_init();
 	vacate_init();
 	launcher_init();

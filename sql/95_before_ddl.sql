@@ -1,4 +1,4 @@
--- What ext/ calls before a command runs. See before_ddl.c.
+-- What ext/ calls before a command runs. See before_ddl.c and utility.c in ext/define.
 
 -- A type can sit deep inside another, so all that use any user-defined type are refilled.
 CREATE FUNCTION pgtrickle_internal.invalidate_type_users() RETURNS void

@@ -26,7 +26,7 @@ invalidate(Oid relid, const char *reason, TimestampTz stale_since)
 
 	catalog_insert("invalidation", values, nulls);
 	commit_note_invalidated(relid);
-	hints_note_catalog();
+	hints_note(HINT_CATALOG);
 }
 
 void
@@ -84,21 +84,13 @@ pgt_invalidate(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* wake_worker(): have it read the catalog again, if this transaction commits. */
-PG_FUNCTION_INFO_V1(pgt_wake_worker);
+/* invalidate_consumers(source oid, reason text) */
+PG_FUNCTION_INFO_V1(pgt_invalidate_consumers);
 Datum
-pgt_wake_worker(PG_FUNCTION_ARGS)
+pgt_invalidate_consumers(PG_FUNCTION_ARGS)
 {
-	hints_note_catalog();
+	invalidate_consumers(PG_GETARG_OID(0), text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	PG_RETURN_VOID();
-}
-
-/* shared_memory_epoch() → timestamptz */
-PG_FUNCTION_INFO_V1(pgt_shared_memory_epoch);
-Datum
-pgt_shared_memory_epoch(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_TIMESTAMPTZ(hints_epoch());
 }
 
 /*

@@ -8,12 +8,10 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
+#include "fmgr.h"
 #include "utils/snapmgr.h"
 
 #include "catalog.h"
-#include "invalidation.h"
 #include "progress.h"
 
 static void
@@ -54,15 +52,6 @@ pgt_clear_frontier(PG_FUNCTION_ARGS)
 	progress_write(&progress);
 	CommandCounterIncrement();
 	PG_RETURN_BOOL(true);
-}
-
-/* invalidate_consumers(source oid, reason text) */
-PG_FUNCTION_INFO_V1(pgt_invalidate_consumers);
-Datum
-pgt_invalidate_consumers(PG_FUNCTION_ARGS)
-{
-	invalidate_consumers(PG_GETARG_OID(0), text_to_cstring(PG_GETARG_TEXT_PP(1)));
-	PG_RETURN_VOID();
 }
 
 static bool

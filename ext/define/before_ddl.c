@@ -1,22 +1,17 @@
-/* The few commands that must be seen before they run, or told apart by their parse tree. */
+/* The event triggers' C half: commands that must be seen before they run, or told apart by their parse tree. */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/event_trigger.h"
-#include "commands/extension.h"
 #include "miscadmin.h"
 #include "tcop/deparse_utility.h"
-#include "tcop/utility.h"
 #include "utils/acl.h"
 
-#include "before_ddl.h"
 #include "capture.h"
 #include "catalog.h"
 #include "names.h"
 #include "privileged.h"
-#include "stream.h"
 #include "triggers.h"
 
 /* DROP OWNED refuses to drop an extension's members, which side tables are. */
@@ -181,34 +176,4 @@ pgt_keeps_results(PG_FUNCTION_ARGS)
 		if (!subcommand_keeps_results(lfirst_node(AlterTableCmd, cell)->subtype))
 			PG_RETURN_BOOL(false);
 	PG_RETURN_BOOL(true);
-}
-
-/* COPY fires no event trigger. */
-static void
-before_copy(CopyStmt *copy)
-{
-	Oid			relid = copy->is_from && !XactReadOnly ? RangeVarGetRelid(copy->relation, NoLock, true) : InvalidOid;
-
-	if (OidIsValid(relid) && OidIsValid(get_extension_oid("pg_trickle", true)) && stream_exists(relid) &&
-		pg_class_aclcheck(relid, GetUserId(), ACL_DELETE) == ACLCHECK_OK)
-		system_select("SELECT " INTERNAL_SCHEMA ".empty_for_load($1)", relid, 0, 0);
-}
-
-static ProcessUtility_hook_type next_utility_hook;
-
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only_tree, ProcessUtilityContext context,
-				ParamListInfo params, QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
-{
-	if (IsA(statement->utilityStmt, CopyStmt))
-		before_copy((CopyStmt *) statement->utilityStmt);
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)
-		(statement, text, read_only_tree, context, params, environment, dest, completion);
-}
-
-void
-before_ddl_init(void)
-{
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

@@ -53,8 +53,7 @@ static struct
 	int64		rows;
 }			writes[MAX_SOURCES_PER_TRANSACTION];
 static int	write_count;
-static bool wrote_too_many;
-static bool changed_catalog;
+static bits32 noted;			/* a bit for each HintKind */
 
 static Hint *
 find_slot(HintTable *table, HintKind kind, Oid database, Oid relid)
@@ -118,23 +117,22 @@ report_commit(void)
 
 	for (int i = 0; i < write_count; i++)
 		give(HINT_WRITE, MyDatabaseId, writes[i].source, writes[i].rows, now);
-	if (wrote_too_many)
-		give(HINT_MISSED, MyDatabaseId, InvalidOid, 0, now);
-	if (changed_catalog)
-		give(HINT_CATALOG, MyDatabaseId, InvalidOid, 0, now);
+	for (HintKind kind = HINT_CATALOG; noted >> kind != 0; kind++)
+		if (noted & (1 << kind))
+			give(kind, kind == HINT_ROLES || kind == HINT_DATABASES ? InvalidOid : MyDatabaseId, InvalidOid, 0, now);
 }
 
 static void
 at_transaction_end(XactEvent event, void *arg)
 {
-	if (write_count == 0 && !changed_catalog)
+	if (write_count == 0 && noted == 0)
 		return;
 	if (event == XACT_EVENT_COMMIT)
 		report_commit();
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
 		write_count = 0;
-		wrote_too_many = changed_catalog = false;
+		noted = 0;
 	}
 }
 
@@ -154,19 +152,13 @@ hints_note_write(Oid source, int64 rows)
 		write_count++;
 	}
 	else
-		wrote_too_many = true;
+		hints_note(HINT_MISSED);
 }
 
 void
-hints_note_catalog(void)
+hints_note(HintKind kind)
 {
-	changed_catalog = true;
-}
-
-TimestampTz
-hints_epoch(void)
-{
-	return shared->epoch;
+	noted |= 1 << kind;
 }
 
 /* Have hints set this latch, or none if it is NULL. */
@@ -220,13 +212,30 @@ hints_take(Hint **hints)
 	return count;
 }
 
+/* request_refresh(relid oid) */
 PG_FUNCTION_INFO_V1(pgt_request_refresh);
-
 Datum
 pgt_request_refresh(PG_FUNCTION_ARGS)
 {
 	hints_give(HINT_REQUEST, MyDatabaseId, PG_GETARG_OID(0));
 	PG_RETURN_VOID();
+}
+
+/* wake_worker(): have it read the catalog again, if this transaction commits. */
+PG_FUNCTION_INFO_V1(pgt_wake_worker);
+Datum
+pgt_wake_worker(PG_FUNCTION_ARGS)
+{
+	hints_note(HINT_CATALOG);
+	PG_RETURN_VOID();
+}
+
+/* shared_memory_epoch() → when it was last set up: at the server's start, or after a crash */
+PG_FUNCTION_INFO_V1(pgt_shared_memory_epoch);
+Datum
+pgt_shared_memory_epoch(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TIMESTAMPTZ(shared->epoch);
 }
 
 static void

@@ -35,11 +35,8 @@ extern void hints_init(void);
 /* If this transaction commits, report that it changed so many rows of source. */
 extern void hints_note_write(Oid source, int64 rows);
 
-/* If this transaction commits, have the worker read this database's catalog again. */
-extern void hints_note_catalog(void);
-
-/* When shared memory was last set up: at the server's start, or after a crash. */
-extern TimestampTz hints_epoch(void);
+/* If this transaction commits, give a hint that is about no one table. */
+extern void hints_note(HintKind kind);
 
 /* Give a hint now, whatever becomes of this transaction. */
 extern void hints_give(HintKind kind, Oid database, Oid relid);

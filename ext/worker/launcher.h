@@ -10,8 +10,4 @@ extern void launcher_init(void);
 /* relay.c */
 extern void relay(Child *worker);
 
-/* vacate.c */
-extern void vacate_init(void);
-extern bool vacate_wanted(Oid database);
-
 #endif

@@ -21,6 +21,7 @@
 #include "hints.h"
 #include "launcher.h"
 #include "settings.h"
+#include "vacate.h"
 
 #define UNIX_EPOCH_US ((POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
 
