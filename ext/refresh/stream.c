@@ -1,3 +1,8 @@
+/*
+ * Each backend's cache of stream tables. An invalidation that may concern one
+ * only marks it, since a refresh may be using it. The next stream_open() reads
+ * it again, and the end of the transaction frees it.
+ */
 #include "postgres.h"
 
 #include "access/relation.h"
@@ -15,17 +20,21 @@
 #include "privileged.h"
 #include "stream.h"
 
+#define MAX_READS 20
+
 const char *const refresh_mode_names[] = {"AUTO", "FULL", "DIFFERENTIAL", "NO_CHANGES"};
 
 uint64		streams_prepared;
 
 static HTAB *streams;
 
-/* While a stream table is being read, its relations are not known: note them all. */
+/*
+ * Until a stream table has been read, nothing says which invalidations concern
+ * it. So those that arrive meanwhile are kept, and then played again.
+ */
 static bool reading;
-static bool missed_all;
-static Oid	missed[64];
-static int	missed_count;
+static List *missed_relations;	/* both in TopTransactionContext */
+static List *missed_types;
 
 static bool any_expired;
 
@@ -57,25 +66,23 @@ stream_end_transaction(void)
 	}
 }
 
-static bool
-concerns(const Stream *stream, Oid relid)
-{
-	return !OidIsValid(relid) || relid == stream->relid || list_member_oid(stream->relations, relid);
-}
-
+/* InvalidOid stands for all. */
 static void
 relation_changed(Datum arg, Oid relid)
 {
 	HASH_SEQ_STATUS all;
 	Stream	   *stream;
 
-	if (reading && missed_count < lengthof(missed))
-		missed[missed_count++] = relid;
-	else if (reading)
-		missed_all = true;
+	if (reading)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		missed_relations = lappend_oid(missed_relations, relid);
+		MemoryContextSwitchTo(caller);
+	}
 	hash_seq_init(&all, streams);
 	while ((stream = hash_seq_search(&all)) != NULL)
-		if (stream->valid && concerns(stream, relid))
+		if (stream->valid && (!OidIsValid(relid) || relid == stream->relid || list_member_oid(stream->relations, relid)))
 			expire(stream);
 }
 
@@ -92,6 +99,13 @@ type_changed(Datum arg, int cache, uint32 hash)
 	HASH_SEQ_STATUS all;
 	Stream	   *stream;
 
+	if (reading)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		missed_types = lappend_int(missed_types, (int) hash);
+		MemoryContextSwitchTo(caller);
+	}
 	hash_seq_init(&all, streams);
 	while ((stream = hash_seq_search(&all)) != NULL)
 		if (stream->valid && (hash == 0 || list_member_int(stream->type_hashes, (int) hash)))
@@ -192,23 +206,25 @@ stream_exists(Oid relid)
 	return found;
 }
 
+/* Leaves it invalid if it had to be prepared first, or changed while it was read. */
 static void
 read_stream(Stream *stream)
 {
 	MemoryContext caller;
+	ListCell   *cell;
 
 	if (stream->memory != NULL)
 		MemoryContextDelete(stream->memory);
 	*stream = (Stream) {.relid = stream->relid};
 
 	reading = true;
-	missed_all = false;
-	missed_count = 0;
+	missed_relations = missed_types = NIL;
 	if (is_outdated(stream->relid))
 	{
+		reading = false;
 		system_select("SELECT " INTERNAL_SCHEMA ".prepare($1)", stream->relid, 0, 0);
-		missed_all = true;
 		streams_prepared++;
+		return;
 	}
 	stream->memory = AllocSetContextCreate(CacheMemoryContext, "pg_trickle stream table", ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(stream->memory);
@@ -217,14 +233,18 @@ read_stream(Stream *stream)
 	MemoryContextSwitchTo(caller);
 	reading = false;
 
-	stream->valid = !missed_all;
-	for (int i = 0; i < missed_count; i++)
-		if (concerns(stream, missed[i]))
-			stream->valid = false;
+	stream->valid = true;
+	foreach(cell, missed_relations)
+		relation_changed((Datum) 0, lfirst_oid(cell));
+	foreach(cell, missed_types)
+		type_changed((Datum) 0, TYPEOID, (uint32) lfirst_int(cell));
 }
 
-#define MAX_READS 20
-
+/*
+ * Taking a lock takes in the invalidations of the DDL that it waited for. So a
+ * stream table that is still valid under all its locks stays so, but for DDL that
+ * they do not hold up, which stream_is_unchanged() looks for afterwards.
+ */
 Stream *
 stream_open(Oid relid)
 {
@@ -238,10 +258,12 @@ stream_open(Oid relid)
 
 		if (!found)
 			*stream = (Stream) {.relid = relid};
-		if (!stream->valid && !stream_exists(relid))
-			return NULL;
 		if (!stream->valid)
+		{
+			if (!stream_exists(relid))
+				return NULL;
 			read_stream(stream);
+		}
 		foreach(cell, stream->relations)
 			LockRelationOid(lfirst_oid(cell), AccessShareLock);
 		if (stream->valid)
