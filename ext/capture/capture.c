@@ -128,6 +128,7 @@ load_source(Source *source)
 	source->attnums = bms_copy(attnums);
 	source->on_commit = list_copy(on_commit);
 	MemoryContextSwitchTo(caller);
+	/* Reading the catalog takes in invalidations, and one may have been for this source. */
 	source->valid = seen == invalidations_seen;
 }
 
@@ -202,6 +203,7 @@ capture_row(TriggerData *trigger)
 			staging_add(source->relid, source->layout, &change, (new_row != NULL) - (old_row != NULL));
 			break;
 		case CHUNK_TOO_WIDE:
+			/* A table that is being created would see neither this change nor the invalidation. */
 			lock_source_consumers(source->relid);
 			invalidate_consumers(source->relid, "ROW_TOO_WIDE");
 			break;

@@ -83,7 +83,10 @@ maintain(List *due)
 	XactReadOnly = read_only;
 }
 
-/* Write out the staged changes, and return the tables that are due, given those just maintained. */
+/*
+ * Write out the staged changes, and return the tables that are due. Changes to
+ * those just maintained make none due: their readers came after them in that round.
+ */
 static List *
 seal(List *maintained)
 {

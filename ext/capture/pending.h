@@ -32,7 +32,7 @@ extern List *inputs_sources(List *inputs);
 /* Sum up what the snapshot sees and the frontier does not cover. */
 extern Pending pending_measure(List *sources, const Frontier *frontier, Snapshot snapshot);
 
-/* Delete those of the same rows that the stream table now has, and no other needs. */
+/* Delete those of the same rows that the stream table now has, and no other needs. See release.c. */
 extern void pending_release(Oid relid, const Pending *pending, const Frontier *before, Frontier *after,
 							Snapshot snapshot);
 

@@ -194,6 +194,7 @@ staging_end_subtransaction(SubTransactionId id, SubTransactionId parent, bool co
 
 		if (savepoint == NULL || savepoint->id != id)
 			continue;
+		/* A parent that has saved nothing yet takes this over, in case it aborts in turn. */
 		if (commit && parent != TopSubTransactionId &&
 			(savepoint->outer == NULL || savepoint->outer->id != parent))
 		{

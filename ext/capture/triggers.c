@@ -15,7 +15,6 @@
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "funcapi.h"
-
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
@@ -117,7 +116,8 @@ pgt_is_captured(PG_FUNCTION_ARGS)
 /*
  * start_capture(source oid, attnums smallint[], block_writers boolean), before
  * the input row is added. Writers are waited for, and held up until commit, only
- * if those under way are not already capturing these columns.
+ * if those under way are not already capturing these columns. If they are, the
+ * joining lock keeps their changes in the buffer, and the triggers in place.
  */
 PG_FUNCTION_INFO_V1(pgt_start_capture);
 Datum
@@ -129,6 +129,7 @@ pgt_start_capture(PG_FUNCTION_ARGS)
 	lock_source_joining(source);
 	if (PG_GETARG_BOOL(2) || !find_triggers(source, &triggers) || !capture_covers(source, PG_GETARG_DATUM(1)))
 		LockRelationOid(source, ShareRowExclusiveLock);
+	/* Whoever had that lock before may have created them. */
 	if (!find_triggers(source, &triggers))
 	{
 		check_not_being_written(source);

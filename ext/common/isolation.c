@@ -71,9 +71,15 @@ is_visible(TupleTableSlot *plan)
 static bool
 concerns(TupleTableSlot *plan, List *relids)
 {
+	List	   *relations;
+	ListCell   *cell;
+
 	slot_getallattrs(plan);
-	return list_member_oid(relids, DatumGetObjectId(plan->tts_values[PLAN_RELID])) ||
-		list_length(list_difference_oid(relids, oid_array_to_list(plan->tts_values[PLAN_RELATIONS]))) < list_length(relids);
+	relations = oid_array_to_list(plan->tts_values[PLAN_RELATIONS]);
+	foreach(cell, relids)
+		if (lfirst_oid(cell) == DatumGetObjectId(plan->tts_values[PLAN_RELID]) || list_member_oid(relations, lfirst_oid(cell)))
+			return true;
+	return false;
 }
 
 /*

@@ -1,3 +1,4 @@
+/* Elapsed time, on a clock that never steps. */
 #ifndef PGT_STOPWATCH_H
 #define PGT_STOPWATCH_H
 

@@ -114,8 +114,8 @@ stop_child(int code, Datum child)
 	child_stop((Child *) DatumGetPointer(child), 0);
 }
 
+/* ask(command text, request jsonb, answerer regproc, context jsonb) → jsonb */
 PG_FUNCTION_INFO_V1(pgt_ask);
-
 Datum
 pgt_ask(PG_FUNCTION_ARGS)
 {

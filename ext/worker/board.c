@@ -33,7 +33,7 @@ key_of(Oid database, Oid relid)
 	return (uint64) database << 32 | relid;
 }
 
-/* The note's position, or board->count if there is none. */
+/* The note's position, or board->count if there is none. The launcher, as the only writer, needs no lock for this. */
 static int
 find(Oid database, Oid relid)
 {
@@ -99,8 +99,8 @@ board_read(Oid database, Oid relid)
 	return note;
 }
 
+/* board_note(database oid, relid oid) → jsonb, or NULL */
 PG_FUNCTION_INFO_V1(pgt_board_note);
-
 Datum
 pgt_board_note(PG_FUNCTION_ARGS)
 {
