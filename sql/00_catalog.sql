@@ -23,8 +23,7 @@ CREATE TABLE pgtrickle_internal.stream (
     batch_size       integer,
     concurrency      integer,
     paused           boolean NOT NULL,
-    settings         jsonb NOT NULL,       -- TimeZone, search_path and the like, as at creation
-    created_at       timestamptz NOT NULL DEFAULT clock_timestamp()
+    settings         jsonb NOT NULL        -- TimeZone, search_path and the like, as at creation
 );
 
 -- What compiling its query gave. A restored table has no row until it is prepared.
@@ -96,7 +95,7 @@ ALTER TABLE pgtrickle_internal.change
 CREATE TABLE pgtrickle_internal.invalidation (
     relid    oid NOT NULL,
     reason   text,                         -- why it must be FULL; NULL: only look at the definition again
-    noted_at timestamptz NOT NULL DEFAULT clock_timestamp()
+    noted_at timestamptz NOT NULL DEFAULT clock_timestamp()   -- the table counts as stale from then
 );
 CREATE INDEX invalidation_relid ON pgtrickle_internal.invalidation (relid);
 ALTER TABLE pgtrickle_internal.invalidation REPLICA IDENTITY FULL;

@@ -36,6 +36,7 @@ END;
 
 -- The user-defined functions among these, and all that they may call. PostgreSQL records
 -- nothing about a body that is a string, so there every word and operator counts as a call.
+-- OIDs below 16384 are PostgreSQL's own.
 CREATE FUNCTION pgtrickle_internal.user_functions_behind(functions oid[]) RETURNS oid[]
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -132,6 +133,7 @@ BEGIN
             FROM pgtrickle_internal.stream s WHERE s.relid = inspect.relid);
 END $$;
 
+-- Asked at the end of a refresh during which an invalidation arrived.
 CREATE FUNCTION pgtrickle_internal.meaning_changed(st oid) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 DECLARE

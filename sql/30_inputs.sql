@@ -42,6 +42,7 @@ BEGIN
                       WHERE w.source = old.source AND w.attnums @> old.attnums);
     INSERT INTO pgtrickle_internal.input SELECT st, * FROM pgtrickle_internal.wanted_inputs(plan);
 
+    -- Only a drop waits for the sources' readers. After a refresh, the sweep removes what triggers are left.
     PERFORM pgtrickle_internal.stop_capture(source, wait => NOT EXISTS (SELECT FROM pgtrickle_internal.stream WHERE relid = st))
     FROM unnest(narrowed) source;
 END $$;

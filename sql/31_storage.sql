@@ -4,6 +4,7 @@ CREATE FUNCTION pgtrickle_internal.side_table_prefix(st oid) RETURNS text
 LANGUAGE sql IMMUTABLE
 RETURN 'state_' || st::text;
 
+-- A range of names, so that pg_class's index serves: "`" is the character after "_".
 CREATE FUNCTION pgtrickle_internal.side_tables(st oid) RETURNS SETOF regclass
 LANGUAGE sql STABLE
 BEGIN ATOMIC

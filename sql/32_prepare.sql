@@ -1,6 +1,7 @@
 -- From a definition to a plan that the executor can run. Everything made here is a
 -- cache: creation, DDL, a restore and pg_upgrade all end in prepare().
 
+-- Compiles a query, and settles how it is refreshed.
 CREATE FUNCTION pgtrickle_internal.decide(
     inspection pgtrickle_internal.inspection, owner oid, settings jsonb, prefix text,
     OUT plan jsonb, OUT incremental boolean, OUT reason text, OUT on_clock boolean)
@@ -20,6 +21,7 @@ BEGIN
         'sources', CASE WHEN NOT on_clock THEN inspection.sources END));
 END $$;
 
+-- Whether prepare() has anything to do.
 CREATE FUNCTION pgtrickle_internal.outdated(st oid) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -72,6 +74,7 @@ DECLARE
     old     pgtrickle_internal.plan;
     new     pgtrickle_internal.plan;
 BEGIN
+    -- Only refreshes use what is replaced here, and each reads it again once it has this lock.
     PERFORM pgtrickle_internal.lock_refresh(st, true), pgtrickle_internal.require_current_plans(ARRAY[st]);
     IF NOT pgtrickle_internal.outdated(st) THEN
         RETURN;
@@ -93,7 +96,7 @@ BEGIN
         -- Any key serves, and another index would lock out readers.
         new.plan := jsonb_strip_nulls(new.plan || jsonb_build_object('key', old.plan -> 'key', 'single', old.plan -> 'single'));
     END IF;
-    IF old.relations[cardinality(old.sources) + 1] = options.view_oid AND old.definition <> new.definition THEN
+    IF options.view_oid = ANY (old.relations) AND old.definition <> new.definition THEN
         -- The text that the user gave has old names in it.
         EXECUTE format('COMMENT ON VIEW %s IS NULL', options.view_oid::regclass);
     END IF;

@@ -10,8 +10,8 @@ END $$;
 
 CREATE FUNCTION pgtrickle_internal.saved_definition(st oid) RETURNS jsonb
 LANGUAGE sql STABLE
-RETURN (SELECT convert_from(substr(tgargs, 1, length(tgargs) - 1), getdatabaseencoding())::jsonb FROM pg_trigger
-        WHERE tgrelid = st AND tgfoid = 'pgtrickle_internal.guard()'::regprocedure);
+RETURN (SELECT convert_from(substr(tgargs, 1, length(tgargs) - 1), getdatabaseencoding())::jsonb
+        FROM pgtrickle_internal.guard_of(st));
 
 CREATE FUNCTION pgtrickle_internal.view_named_by_guard(st oid) RETURNS oid
 LANGUAGE sql STABLE
@@ -43,6 +43,7 @@ BEGIN
     PERFORM pgtrickle_internal.tie_view(defined, st), pgtrickle_internal.wake_worker();
 END $$;
 
+-- Writes the options to the guard, and from there to the catalog.
 CREATE FUNCTION pgtrickle_internal.save(options pgtrickle_internal.stream) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -53,7 +54,7 @@ BEGIN
         'CREATE OR REPLACE TRIGGER %I BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s
          FOR EACH STATEMENT EXECUTE FUNCTION pgtrickle_internal.guard(%L)',
         guard, st,
-        jsonb_strip_nulls(to_jsonb(options) - '{relid,view_oid,created_at}'::text[] || jsonb_build_object(
+        jsonb_strip_nulls(to_jsonb(options) - '{relid,view_oid}'::text[] || jsonb_build_object(
             'view', (SELECT relname FROM pg_class WHERE oid = options.view_oid),
             'target', pgtrickle_store.format_duration(options.target),
             'refresh_interval', pgtrickle_store.format_duration(options.refresh_interval))));

@@ -1,3 +1,5 @@
+-- create_stream_table, and the steps that it shares with alter_stream_table.
+
 -- Refuses options that the compiled query, or the table's neighbours in a chain, cannot honour.
 CREATE FUNCTION pgtrickle_internal.check_options(st oid) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
@@ -25,7 +27,7 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE FUNCTION pgtrickle_internal.notify_if_full(caller pgtrickle_internal.caller, st oid) RETURNS void
+CREATE FUNCTION pgtrickle_internal.notify_of_plan(caller pgtrickle_internal.caller, st oid) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     compiled pgtrickle_internal.plan := (SELECT p FROM pgtrickle_internal.plan p WHERE relid = st);
@@ -39,6 +41,7 @@ BEGIN
     END IF;
 END $$;
 
+-- The tables that it reads go first if one is still empty, or if they could show different moments.
 CREATE FUNCTION pgtrickle_internal.fill(st oid) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -100,7 +103,7 @@ BEGIN
     initialize := initialize OR options.target_kind = 'on_commit';
     PERFORM pgtrickle_internal.prepare(st, capture => initialize);
     PERFORM pgtrickle_internal.check_options(st);
-    PERFORM pgtrickle_internal.notify_if_full(caller, st);
+    PERFORM pgtrickle_internal.notify_of_plan(caller, st);
     IF initialize THEN
         PERFORM pgtrickle_internal.fill(st);
     END IF;

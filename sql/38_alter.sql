@@ -1,3 +1,5 @@
+-- alter_stream_table.
+
 CREATE FUNCTION pgtrickle_internal.without_overrides(options pgtrickle_internal.stream, reset text[])
 RETURNS pgtrickle_internal.stream LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -65,10 +67,12 @@ DECLARE
     refill  boolean;
 BEGIN
     PERFORM pgtrickle_internal.require_current_plans(ARRAY[st::oid]);
+    -- Writers need an on_commit table as they commit, so they must end before it is locked.
     options := pgtrickle_internal.with_options(old, target_freshness, refresh_mode, refresh_interval, batch_size, concurrency);
     IF 'on_commit' IN (old.target_kind, options.target_kind) THEN
         PERFORM pgtrickle_internal.block_writers(st);
     END IF;
+    -- Replacing the guard needs this lock. Taken first, it keeps out refreshes and other alterations, but no reader.
     EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', st);
     PERFORM pgtrickle_internal.lock_refresh(st, true);
 
@@ -87,7 +91,7 @@ BEGIN
     END IF;
     PERFORM pgtrickle_internal.check_options(st);
     IF options.view_oid <> old.view_oid THEN
-        PERFORM pgtrickle_internal.notify_if_full(caller, st);
+        PERFORM pgtrickle_internal.notify_of_plan(caller, st);
     END IF;
     IF refill THEN
         PERFORM pgtrickle_internal.fill(st);

@@ -1,3 +1,5 @@
+-- drop_stream_table, and the event trigger that cleans up after any DROP.
+
 CREATE FUNCTION pgtrickle_internal.api_drop_stream_table(caller pgtrickle_internal.caller, name text, cascade boolean, if_exists boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

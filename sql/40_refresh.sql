@@ -1,3 +1,5 @@
+-- Refreshing by hand, and the record of a refresh that failed. The work is in ext/refresh.
+
 CREATE FUNCTION pgtrickle.refresh_stream_table(name text, refresh_mode text DEFAULT NULL) RETURNS text
 LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_refresh_stream_table';
 COMMENT ON FUNCTION pgtrickle.refresh_stream_table
@@ -18,31 +20,3 @@ BEGIN ATOMIC
     WHERE s.relid = record_failure.relid;
     SELECT pgtrickle_internal.trim_history(relid);
 END;
-
--- A table's pending changes may take as much room as its sources do, and at least this
--- much. Past that a FULL refresh is cheaper anyway.
-CREATE FUNCTION pgtrickle_internal.buffer_bound(st oid) RETURNS bigint
-LANGUAGE sql STABLE
-RETURN greatest(16 * 1024 * 1024, (SELECT sum(pg_table_size(source))
-                                   FROM (SELECT DISTINCT source FROM pgtrickle_internal.input WHERE relid = st) i));
-
--- Deletes the changes that nobody needs. Returns whether any are left.
-CREATE FUNCTION pgtrickle_internal.sweep() RETURNS boolean
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    lagging record;
-BEGIN
-    IF pg_table_size('pgtrickle_internal.change') > pgtrickle_internal.buffer_bound(0) THEN
-        FOR lagging IN
-            SELECT relid, p.bytes FROM pgtrickle_internal.progress, pgtrickle_internal.pending(relid) p
-            WHERE p.bytes > pgtrickle_internal.buffer_bound(0)
-        LOOP
-            IF lagging.bytes > pgtrickle_internal.buffer_bound(lagging.relid) THEN
-                PERFORM pgtrickle_internal.drop_frontier(lagging.relid, 'BUFFER_OVERFLOW')
-                WHERE pgtrickle_internal.lock_refresh(lagging.relid, false);
-            END IF;
-        END LOOP;
-    END IF;
-    PERFORM pgtrickle_internal.delete_consumed_changes(), pgtrickle_internal.drop_idle_triggers();
-    RETURN EXISTS (SELECT FROM pgtrickle_internal.change);
-END $$;

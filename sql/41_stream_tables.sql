@@ -1,3 +1,5 @@
+-- The definitions, as users see them.
+
 CREATE VIEW pgtrickle.stream_tables WITH (security_barrier) AS
 SELECT s.relid::regclass AS relid,
        n.nspname::text AS schema_name,

@@ -105,13 +105,6 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WHERE s.relid = infeasibility.relid AND cost_ms > target_ms
 $$;
 
--- What to do about a worker that the server does not let in.
-CREATE FUNCTION pgtrickle_internal.connection_hint() RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT format('Put the line "local all %I peer" first in pg_hba.conf and reload, if the server runs as an '
-                  'operating system user of that name. Otherwise give a password in pg_trickle.worker_conninfo.',
-                  pg_get_userbyid(10))
-$$;
-
 -- Creation and alteration end with this.
 CREATE FUNCTION pgtrickle_internal.warn_about(relid oid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -60,7 +60,7 @@ CREATE FUNCTION pgtrickle_internal.table_findings(
 RETURNS SETOF pgtrickle_internal.finding LANGUAGE plpgsql AS $$
 DECLARE
     many_rows CONSTANT bigint := 100000;
-    many_bytes CONSTANT bigint := pgtrickle_internal.buffer_bound(0) / 2;
+    many_bytes CONSTANT bigint := pgtrickle_internal.least_buffer_bound() / 2;
     target_ms float8 := pgtrickle_internal.ms(s.target);
 BEGIN
     IF status IN ('BREACHING', 'INFEASIBLE') AND p95_ms > target_ms THEN

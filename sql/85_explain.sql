@@ -34,10 +34,7 @@ LANGUAGE sql SET jit = off AS $$
             'inflow_rows_per_second', published -> 'inflow', 'headroom', published -> 'headroom'),
         'cost_model', m.chosen - 'mode' - 'reason',
         'decision', pgtrickle_internal.explain_decision(s, m.chosen, published),
-        'overrides', jsonb_strip_nulls(jsonb_build_object(
-            'refresh_mode', nullif(s.refresh_mode, 'AUTO'),
-            'refresh_interval', pgtrickle_store.format_duration(s.refresh_interval),
-            'batch_size', s.batch_size, 'concurrency', s.concurrency)),
+        'overrides', (SELECT v.overrides FROM pgtrickle.stream_tables v WHERE v.relid = s.relid),
         'last_refresh', (
             SELECT jsonb_build_object(
                 'mode', h.refresh_mode, 'reason', h.reason, 'finished_at', h.finished_at,

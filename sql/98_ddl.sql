@@ -19,6 +19,7 @@ BEGIN
         EXECUTE format('ALTER VIEW %s RENAME %I TO %I', s.view_oid::regclass, renamed.old[1], renamed.new[1]);
     END IF;
 
+    -- The bits of tgtype are 1 for each row, 2 before, and 4, 8 and 16 for INSERT, DELETE and UPDATE.
     problem := CASE
         WHEN EXISTS (SELECT FROM pgtrickle_internal.columns_of(st) t
                      FULL JOIN pgtrickle_internal.columns_of(s.view_oid) v USING (name) WHERE t.type IS DISTINCT FROM v.type)
