@@ -24,10 +24,11 @@ $$;
 
 -- The likeliest cause of a breach. It names no error of another table, which
 -- the caller may have no right to read.
-CREATE FUNCTION pgtrickle_internal.diagnose(s pgtrickle_internal.stream, OUT cause text, OUT hint text)
+CREATE FUNCTION pgtrickle_internal.diagnose(s pgtrickle_internal.stream, lag_ms float8, OUT cause text, OUT hint text)
 LANGUAGE plpgsql AS $$
 DECLARE
     target text := pgtrickle_internal.format_target(s);
+    target_ms float8 := pgtrickle_internal.ms(s.target);
     cost_ms float8 := (pgtrickle_internal.recent_cost(s.relid, 10)).max_ms;
     cost text := pgtrickle_internal.format_ms(cost_ms);
 BEGIN
@@ -43,14 +44,17 @@ BEGIN
     ELSIF s.refresh_interval >= s.target THEN
         cause := format('the refresh_interval override of %s leaves no time', pgtrickle_store.format_duration(s.refresh_interval));
         hint := 'Hand it back with pgtrickle.alter_stream_table(name, reset => ARRAY[''refresh_interval'']).';
-    ELSIF 2 * cost_ms > pgtrickle_internal.ms(s.target) THEN
+    ELSIF lag_ms <= target_ms AND (2 * (pgtrickle_internal.recent_cost(s.relid, 3)).max_ms > target_ms) IS NOT TRUE THEN
+        cause := 'earlier commits were late, and no commit is overdue now';
+        hint := 'The status clears as those samples age out. If it does not, see pgtrickle.pgt_refresh_history and pgtrickle.worker_pool_status().';
+    ELSIF 2 * cost_ms > target_ms THEN
         cause := format('refresh cost %s %s %s target; consider a coarser target or reducing join breadth', cost,
-                        CASE WHEN cost_ms > pgtrickle_internal.ms(s.target) THEN 'exceeds' ELSE 'is over half of the' END, target);
+                        CASE WHEN cost_ms > target_ms THEN 'exceeds' ELSE 'is over half of the' END, target);
         hint := format('Use target_freshness >= %L, or see pgtrickle.explain() for the dominant cost and for indexes that would help.',
                        pgtrickle_internal.least_target(cost_ms));
     ELSE
-        cause := 'its refreshes have been waiting for a worker, a lock or a stream table that it reads';
-        hint := 'See pgtrickle.worker_pool_status() and pg_locks. If the wait is over, the status clears as old samples age out.';
+        cause := 'its refresh is waiting for a worker, a lock or a stream table that it reads';
+        hint := 'See pgtrickle.worker_pool_status() and pg_locks.';
     END IF;
 END
 $$;
@@ -67,7 +71,7 @@ BEGIN
         RETURN QUERY
         SELECT 'sla_breach', CASE WHEN lag_ms > 3 * target_ms AND status = 'BREACHING' THEN 'ERROR' ELSE 'WARN' END,
                format('p95 of %s misses the target: %s', pgtrickle_internal.format_ms(p95_ms), d.cause), d.hint
-        FROM pgtrickle_internal.diagnose(s) d;
+        FROM pgtrickle_internal.diagnose(s, lag_ms) d;
     END IF;
     IF status = 'INFEASIBLE' THEN
         RETURN QUERY
