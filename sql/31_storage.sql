@@ -14,11 +14,14 @@ BEGIN ATOMIC
       AND relname < (pgtrickle_internal.side_table_prefix(st) || '`')::name;
 END;
 
+-- Whether all are there, and none could have lost rows unseen.
 CREATE FUNCTION pgtrickle_internal.side_tables_intact(st oid, plan jsonb) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT count(*) FROM pgtrickle_internal.side_tables(st) t
-            WHERE pgtrickle_internal.owner_of(t) = pgtrickle_internal.owner_of(st))
+            WHERE pgtrickle_internal.owner_of(t) = pgtrickle_internal.owner_of(st)
+              AND (SELECT relpersistence FROM pg_class WHERE oid = t) = 'p'
+              AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t AND tgfoid = 'pgtrickle_internal.side_table_written()'::regprocedure))
          = coalesce(jsonb_array_length(plan -> 'tables'), 0);
 END $$;
 

@@ -49,6 +49,7 @@ BEGIN
         END IF;
     END LOOP;
     IF triggers THEN
+        -- The view stays, since pg_restore --clean drops the guard first and the view later.
         FOR s IN SELECT * FROM pgtrickle_internal.stream WHERE NOT EXISTS (SELECT FROM pgtrickle_internal.guard_of(relid)) LOOP
             RAISE WARNING '% is no longer a stream table', s.relid::regclass USING DETAIL = 'Its guard trigger held its definition.';
             PERFORM pgtrickle_internal.forget(s.relid);
@@ -70,6 +71,9 @@ BEGIN
     END LOOP;
 
     PERFORM pgtrickle_internal.invalidate_consumers(source, 'SCHEMA_CHANGED') FROM unnest(relations) source;
+    -- One command can drop a stream table's column and add it back empty, which no later check would see.
+    PERFORM pgtrickle_internal.invalidate(relid, 'SCHEMA_CHANGED') FROM pgtrickle_internal.stream
+    WHERE relid IN (SELECT objid FROM pg_event_trigger_dropped_objects() WHERE classid = 'pg_class'::regclass AND objsubid > 0);
 END $$;
 
 CREATE EVENT TRIGGER pgtrickle_after_drop ON sql_drop EXECUTE FUNCTION pgtrickle_internal.after_drop();

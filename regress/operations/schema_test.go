@@ -173,6 +173,30 @@ func TestBreakingDDLIsRefusedAndCascadeCleansUp(t *testing.T) {
 	}
 }
 
+func TestColumnThatIsDroppedAndAddedBackIsRefilled(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	s := maintain(t, db, "totals", totals)
+	for _, way := range targets {
+		db.Exec("ALTER TABLE totals" + way.suffix + " DROP n, ADD n bigint")
+	}
+	s.requireEqual()
+	s.requireFull("SCHEMA_CHANGED")
+}
+
+func TestSideTableThatCouldLoseRowsUnseenIsMadeAgain(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	s := maintain(t, db, "averages", "SELECT region, avg(amount) FROM orders GROUP BY region")
+	const sideTables = "FROM pg_class WHERE relnamespace = 'pgtrickle_store'::regnamespace AND relkind = 'r'"
+	for _, ddl := range []string{"ALTER TABLE %s SET UNLOGGED", "DROP TRIGGER pgtrickle_watch ON %s; DELETE FROM %1$s"} {
+		for _, command := range db.Rows("SELECT format($1, oid::regclass) "+sideTables, ddl) {
+			db.Exec(command)
+		}
+		s.after(newOrder)
+		require.Equal(t, "p", db.Text("SELECT DISTINCT relpersistence "+sideTables))
+	}
+	s.requireDifferentialAfter(newOrder)
+}
+
 func TestDefiningViewKeepsItsName(t *testing.T) {
 	db := database(t, ordersTable)
 	create(db, "totals", totals, "manual")
