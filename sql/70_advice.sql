@@ -62,7 +62,7 @@ BEGIN
     -- At five times its cost, a table keeps a worker busy for about a third of the time.
     sustainable_ms := pgtrickle_internal.round_target_ms(greatest(5 * cost_ms, 100));
     IF wanted_ms >= sustainable_ms THEN
-        reason := format('this suits %s use; %s', lower(workload), measured);
+        reason := format('this %s %s use; %s', CASE WHEN cost_ms IS NULL THEN 'is usual for' ELSE 'suits' END, lower(workload), measured);
     ELSIF wanted_ms IS NOT NULL THEN
         reason := format('%s use calls for %s, but %s', lower(workload), pgtrickle_internal.format_ms(wanted_ms), measured);
     ELSIF cost_ms IS NULL THEN

@@ -28,7 +28,7 @@ LANGUAGE sql SET jit = off AS $$
         'inputs', jsonb_build_object(
             'effective_target_ms', coalesce((published ->> 'target_ns')::float8 / 1e6, f.target_ms),
             'p95_freshness_ms', f.p95_ms, 'current_lag_ms', f.lag_ms,
-            'pending_rows', f.pending_rows, 'source_rows', g.source_rows,
+            'pending_rows', f.pending_rows, 'source_rows', CASE WHEN g.data_as_of IS NOT NULL THEN g.source_rows END,
             'refresh_cost_ms', (published ->> 'cost_ns')::float8 / 1e6,
             'queue_wait_ms', (published ->> 'wait_ns')::float8 / 1e6,
             'inflow_rows_per_second', published -> 'inflow', 'headroom', published -> 'headroom'),
@@ -41,7 +41,7 @@ LANGUAGE sql SET jit = off AS $$
                 'duration_ms', pgtrickle_internal.ms(h.finished_at - h.started_at), 'predicted_ms', h.predicted_ms,
                 'changed_rows', h.changed_rows, 'batches', h.batches, 'parallel_workers', h.workers, 'error', h.error)
             FROM pgtrickle_internal.history h WHERE h.relid = s.relid ORDER BY h.id DESC LIMIT 1),
-        'dominant_cost', pgtrickle_internal.dominant_cost(s.relid),
+        'dominant_cost', CASE WHEN g.data_as_of IS NOT NULL THEN pgtrickle_internal.dominant_cost(s.relid) END,
         'next_refresh_at', CASE WHEN published ->> 'timing' <> 'IDLE' THEN (published ->> 'due')::timestamptz END,
         'suggested_indexes', coalesce(pgtrickle_internal.suggested_indexes(p.plan), '{}'))
     FROM pgtrickle_internal.lookup(caller, name, 'read') t (relid)

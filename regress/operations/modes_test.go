@@ -19,6 +19,16 @@ func TestFallbackIsRecordedAndLearnedAsFull(t *testing.T) {
 	s.requireDifferentialAfter("UPDATE b SET x = 5 WHERE id = 1")
 }
 
+func TestReportsClaimNoMeasurementOfAnUnfilledTable(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	db.Exec("SELECT pgtrickle.create_stream_table('totals', $1, 'manual', initialize => false)", totals)
+	require.Equal(t, "1s|this is usual for interactive use; no refresh has been measured yet",
+		db.Text("SELECT * FROM pgtrickle.recommend_target_freshness('totals', 'interactive')"))
+	require.NotRegexp(t, "source rows|Dominant cost", db.Text("SELECT pgtrickle.explain('totals')"))
+	refresh(db, "totals")
+	require.Regexp(t, "(?s)100 source rows.*Dominant cost", db.Text("SELECT pgtrickle.explain('totals')"))
+}
+
 func TestBulkUpdateRebuildsAnOnCommitTable(t *testing.T) {
 	db := database(t, ordersTable, "INSERT INTO orders (region, amount) SELECT g % 5, g FROM generate_series(1, 5000) g")
 	db.Exec("SELECT pgtrickle.create_stream_table('totals', $1, 'on_commit')", totals)
