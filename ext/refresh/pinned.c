@@ -100,19 +100,23 @@ pgt_pin_behind(PG_FUNCTION_ARGS)
 }
 
 static RefreshRequest
-request_from_arguments(FunctionCallInfo fcinfo)
+request_from_arguments(FunctionCallInfo fcinfo, const Stream *stream)
 {
 	char	   *mode = PG_ARGISNULL(1) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(1));
-
-	return (RefreshRequest)
-	{
-		.mode = strcmp(mode, "FULL") == 0 ? MODE_FULL : strcmp(mode, "DIFFERENTIAL") == 0 ? MODE_DIFFERENTIAL : MODE_AUTO,
-			.reason = PG_ARGISNULL(2) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(2)),
-			.predicted_ms = PG_ARGISNULL(3) ? 0 : PG_GETARG_FLOAT8(3),
-			.batch_size = PG_ARGISNULL(4) ? 0 : PG_GETARG_INT32(4),
-			.concurrency = PG_ARGISNULL(5) ? 0 : PG_GETARG_INT32(5),
-			.memory_kb = PG_ARGISNULL(6) ? 0 : PG_GETARG_INT32(6)
+	char	   *reason = PG_ARGISNULL(2) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(2));
+	RefreshRequest request = {
+		.batch_size = PG_ARGISNULL(4) ? 0 : PG_GETARG_INT32(4),
+		.concurrency = PG_ARGISNULL(5) ? 0 : PG_GETARG_INT32(5),
+		.memory_kb = PG_ARGISNULL(6) ? 0 : PG_GETARG_INT32(6)
 	};
+
+	/* The worker chose by the plan that it last read, and after a restore there was none. */
+	if (reason != NULL && strcmp(reason, "NOT_INCREMENTAL") == 0 && stream->plan->incremental)
+		return request;
+	request.mode = strcmp(mode, "FULL") == 0 ? MODE_FULL : strcmp(mode, "DIFFERENTIAL") == 0 ? MODE_DIFFERENTIAL : MODE_AUTO;
+	request.reason = reason;
+	request.predicted_ms = PG_ARGISNULL(3) ? 0 : PG_GETARG_FLOAT8(3);
+	return request;
 }
 
 /*
@@ -141,7 +145,7 @@ pgt_refresh(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("a stream table's inputs changed after its snapshot was taken")));
 	moment = is_pinned ? pinned : moment_take(streams, true);
-	result = refresh_stream(linitial(streams), &moment, request_from_arguments(fcinfo));
+	result = refresh_stream(linitial(streams), &moment, request_from_arguments(fcinfo, linitial(streams)));
 	if (!is_pinned)
 		moment_release(&moment);
 

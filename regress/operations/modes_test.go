@@ -19,6 +19,14 @@ func TestFallbackIsRecordedAndLearnedAsFull(t *testing.T) {
 	s.requireDifferentialAfter("UPDATE b SET x = 5 WHERE id = 1")
 }
 
+func TestWorkersChoiceForAnOlderPlanIsSetAside(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	create(db, "totals", totals, "manual")
+	db.Exec(newOrder)
+	require.Equal(t, "DIFFERENTIAL", db.Text("SELECT done_mode FROM pgtrickle_internal.refresh('totals'::regclass, 'FULL', 'NOT_INCREMENTAL')"))
+	db.RequireEqual("totals", totals)
+}
+
 func TestReportsClaimNoMeasurementOfAnUnfilledTable(t *testing.T) {
 	db := database(t, ordersTable, ordersRows)
 	db.Exec("SELECT pgtrickle.create_stream_table('totals', $1, 'manual', initialize => false)", totals)
