@@ -26,8 +26,9 @@ LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT r.relation, r.inherit, a.attnum, a.attname,
            concat_ws(' ', a.attnum, a.atttypid, a.attnotnull, CASE WHEN bool_or(r.attnum = 0) THEN a.attname END,
-                     (SELECT conkey FROM pg_constraint
-                      WHERE conrelid = r.relation AND contype = 'p' AND NOT condeferrable AND a.attnum = ANY (conkey)))
+                     ARRAY(SELECT concat(contype, conkey) FROM pg_constraint
+                           WHERE conrelid = r.relation AND a.attnum = ANY (conkey)
+                             AND (contype = 'p' AND NOT condeferrable OR contype = 'n' AND NOT convalidated) ORDER BY 1))
     FROM jsonb_to_recordset(reads) r (relation oid, inherit boolean, attnum smallint)
     LEFT JOIN LATERAL (SELECT attnum, attname, atttypid, attnotnull, attisdropped FROM pg_attribute WHERE attrelid = r.relation OFFSET 0) a
            ON r.attnum IN (0, a.attnum) AND a.attnum > 0 AND NOT a.attisdropped

@@ -120,6 +120,17 @@ func TestNewPrimaryKeyIsNotAssumedOfEarlierRows(t *testing.T) {
 	s.requireFull("SCHEMA_CHANGED")
 }
 
+func TestValidatedNotNullIsNotAssumedOfEarlierRows(t *testing.T) {
+	db := database(t, ordersTable, ordersRows)
+	if db.Text("SELECT current_setting('server_version_num')::int < 180000") == "t" {
+		t.Skip("NOT NULL is always valid before PostgreSQL 18")
+	}
+	db.Exec("ALTER TABLE orders ADD CONSTRAINT noted NOT NULL note NOT VALID")
+	s := maintain(t, db, "notes", "SELECT count(note) FROM orders")
+	s.after("UPDATE orders SET note = ''; ALTER TABLE orders VALIDATE CONSTRAINT noted")
+	s.requireFull("SCHEMA_CHANGED")
+}
+
 func TestReplacedViewCannotMakeACycle(t *testing.T) {
 	db := database(t, ordersTable, ordersRows, "CREATE VIEW ids AS SELECT id FROM orders")
 	s := maintain(t, db, "copy", "TABLE ids")
