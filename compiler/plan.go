@@ -12,6 +12,9 @@ type Plan struct {
 	Reason      string `json:"reason,omitempty"`
 	// Clock says that time is an input: Delta runs even when no source changed.
 	Clock bool `json:"clock,omitempty"`
+	// WholeInput says that Delta runs an operator over all that the query reads, as
+	// for a window without PARTITION BY. A small change then costs as much as FULL.
+	WholeInput bool `json:"whole_input,omitempty"`
 	// Key lists the output columns, from 1, that identify a row. It need not be
 	// unique. A row that goes and a row that comes with the same key make one
 	// UPDATE. When it is empty, the whole row is the key.

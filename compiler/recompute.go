@@ -1,5 +1,7 @@
 package compiler
 
+import "slices"
+
 // A recomputation maintains an operator f whose output for one key depends only
 // on the input rows with that key. If K is the set of keys that a refresh touches,
 //
@@ -39,6 +41,8 @@ func (b *builder) recompute(n *node, r recomputation) stream {
 		if len(r.keys) > 0 {
 			oldRows += withKeys(r.keys, touched)
 			newRows = b.queryForKeys(n, r, touched)
+		} else if r.needed == nil && b.readsAllSources(n) {
+			b.plan.WholeInput = true
 		}
 	}
 	changes := b.newStore(cols)
@@ -46,6 +50,20 @@ func (b *builder) recompute(n *node, r recomputation) stream {
 	b.net(r.label, changes)
 	b.apply(r.label, changes, table)
 	return stream{now: selectFrom(n.kept.names(), table.from("t")), changes: changes.netted(), table: table}
+}
+
+// readsAllSources reports whether a node's query reads every source itself, and not a side table in its place.
+func (b *builder) readsAllSources(n *node) bool {
+	read, nodes := map[sourceKey]bool{}, slices.Clone(operands(n))
+	for i := 0; i < len(nodes); i++ {
+		if s, ok := nodes[i].op.(*scan); ok {
+			read[sourceKey{s.table, s.inherit}] = true
+		} else if s := b.streams[nodes[i]]; s == nil || s.table == nil {
+			unseen, _ := split(operands(nodes[i]), func(input *node) bool { return !slices.Contains(nodes, input) })
+			nodes = append(nodes, unseen...)
+		}
+	}
+	return len(read) > 0 && len(read) == len(b.sources)
 }
 
 func (b *builder) touchedKeys(r recomputation, table *sideTable) store {

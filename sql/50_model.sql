@@ -111,7 +111,7 @@ CREATE FUNCTION pgtrickle_internal.api_recommend_refresh_mode(
     OUT recommended_mode text, OUT reason text, OUT composite_score float8)
 LANGUAGE sql AS $$
     SELECT m.recommended ->> 'mode', pgtrickle_internal.describe_choice(m.relid, m.recommended),
-           (m.recommended ->> 'composite_score')::float8
+           CASE WHEN m.recommended ->> 'reason' <> 'FIRST_REFRESH' THEN (m.recommended ->> 'composite_score')::float8 END
     FROM pgtrickle_internal.lookup(caller, name, 'read') t (relid), pgtrickle_internal.model_now(ARRAY[t.relid]) m
 $$;
 
@@ -125,7 +125,7 @@ CREATE FUNCTION pgtrickle_internal.api_recommend_refresh_mode_all(caller pgtrick
 RETURNS TABLE (pgt_name text, recommended_mode text, change_ratio float8, est_diff_ms float8, est_full_ms float8)
 LANGUAGE sql AS $$
     SELECT pgtrickle_internal.display_name(caller, m.relid), c.mode, c.change_ratio,
-           CASE WHEN c.reason <> 'NOT_INCREMENTAL' THEN c.est_diff_ms END, c.est_full_ms
+           CASE WHEN c.reason NOT IN ('NOT_INCREMENTAL', 'FIRST_REFRESH') THEN c.est_diff_ms END, nullif(c.est_full_ms, 0)
     FROM pgtrickle_internal.model_now(pgtrickle_internal.visible(caller)) m,
          jsonb_to_record(m.recommended) AS c (
              mode text, reason text, change_ratio float8, est_diff_ms float8, est_full_ms float8)

@@ -21,10 +21,11 @@ $$;
 
 -- What a differential refresh may cost before any is measured. With the indexes
 -- that it wants, next to nothing. Without them it scans a source, and a scan is
--- rarely under a tenth of a FULL refresh.
+-- rarely under a tenth of a FULL refresh. A few plans always read their whole input.
 CREATE FUNCTION pgtrickle_internal.unmeasured_cost_ms(plan jsonb, full_ms float8) RETURNS float8
 LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN cardinality(pgtrickle_internal.suggested_indexes(plan)) > 0 THEN full_ms / 10 ELSE 0 END
+    SELECT CASE WHEN plan -> 'whole_input' = 'true' THEN full_ms
+                WHEN cardinality(pgtrickle_internal.suggested_indexes(plan)) > 0 THEN full_ms / 10 ELSE 0 END
 $$;
 
 -- The join to which the planner gives the most cost, its scans included, as in
@@ -112,15 +113,17 @@ DECLARE
     target interval := (SELECT s.target FROM pgtrickle_internal.stream s WHERE s.relid = warn_about.relid AND NOT s.paused);
     connect_error text := nullif((pgtrickle_internal.worker_state()).connect_error, '');
     measured_ms float8 := (pgtrickle_internal.recent_cost(relid, 3)).min_ms;
+    plan jsonb := (SELECT p.plan FROM pgtrickle_internal.plan p WHERE p.relid = warn_about.relid);
     words record;
 BEGIN
     IF pgtrickle_internal.ms(target) < coalesce(measured_ms, (
-        SELECT pgtrickle_internal.unmeasured_cost_ms(p.plan, g.last_full_ms)
-        FROM pgtrickle_internal.plan p JOIN pgtrickle_internal.progress g USING (relid) WHERE p.relid = warn_about.relid))
+        SELECT pgtrickle_internal.unmeasured_cost_ms(plan, g.last_full_ms)
+        FROM pgtrickle_internal.progress g WHERE g.relid = warn_about.relid))
     THEN
         SELECT * INTO words FROM pgtrickle_internal.infeasibility(relid);
         RAISE WARNING USING MESSAGE = words.message, DETAIL = words.detail, HINT = concat(words.hint,
-            CASE WHEN measured_ms IS NULL THEN ' The indexes that pgtrickle.explain() suggests may be enough.' END);
+            CASE WHEN measured_ms IS NULL AND cardinality(pgtrickle_internal.suggested_indexes(plan)) > 0
+                 THEN ' The indexes that pgtrickle.explain() suggests may be enough.' END);
     END IF;
     IF target IS NOT NULL AND connect_error IS NOT NULL THEN
         RAISE WARNING 'the pg_trickle worker cannot connect to this database, so nothing is refreshed on schedule'

@@ -32,6 +32,8 @@ func TestReportsClaimNoMeasurementOfAnUnfilledTable(t *testing.T) {
 	db.Exec("SELECT pgtrickle.create_stream_table('totals', $1, 'manual', initialize => false)", totals)
 	require.Equal(t, "1s|this is usual for interactive use; no refresh has been measured yet",
 		db.Text("SELECT * FROM pgtrickle.recommend_target_freshness('totals', 'interactive')"))
+	require.Equal(t, "FULL|t", db.Text(`SELECT one.recommended_mode, num_nulls(composite_score, est_diff_ms, est_full_ms) = 3
+		FROM pgtrickle.recommend_refresh_mode('totals') one, pgtrickle.recommend_refresh_mode_all()`))
 	require.NotRegexp(t, "source rows|Dominant cost", db.Text("SELECT pgtrickle.explain('totals')"))
 	refresh(db, "totals")
 	require.Regexp(t, "(?s)100 source rows.*Dominant cost", db.Text("SELECT pgtrickle.explain('totals')"))
