@@ -48,8 +48,10 @@ func (s *groupState) total(text string) string {
 	if !slices.Contains(s.totals, text) {
 		s.totals = append(s.totals, text)
 	}
-	return fmt.Sprintf("d.d%d", slices.Index(s.totals, text)+1)
+	return "d." + totalName(slices.Index(s.totals, text))
 }
+
+func totalName(position int) string { return fmt.Sprintf("d%d", position+1) }
 
 // field adds a field, unless there is one like it. merge is given its old value.
 func (s *groupState) field(typ Type, direct string, merge func(old string) string) *column {
@@ -65,13 +67,21 @@ func (s *groupState) columns() columns {
 	return s.keys.with(each(s.fields, func(f field) *column { return f.column })...)
 }
 
-// summed selects the totals of weighted rows, for each group.
-func (s *groupState) summed(rows string) string {
-	targets := s.keys.names()
-	for i, text := range s.totals {
-		targets = append(targets, fmt.Sprintf("%s AS d%d", text, i+1))
+// summed stores the totals of the changes, for each group, and returns them as
+// the FROM item d. From a store, the planner knows how many groups it is to look up.
+func (s *groupState) summed(label string, changes delta) (st store, from string) {
+	weighted := "SELECT " + list(s.input.kept.names("1::bigint AS w")...)
+	types := s.b.described(selectFrom(s.totals, sub(weighted, "t")), s.input.kept)
+	st = s.b.newStore(s.keys.with(each(types, func(d Described) *column { return s.b.newColumn(d.Type) })...))
+
+	// OFFSET 0 keeps the planner from repeating the work under it.
+	sql := selectFrom(slices.Concat(s.keys.names(), s.totals, []string{"1::bigint"}), sub(changes.sql+" OFFSET 0", "t"))
+	s.b.selectInto(label, st, changes.when, sql+groupBy(s.keys.names()))
+	names := s.keys.names()
+	for i := range s.totals {
+		names = append(names, totalName(i))
 	}
-	return selectFrom(targets, sub(rows, "t")) + groupBy(s.keys.names())
+	return st, renamed(st.name, "d", names)
 }
 
 // computed selects the state of the groups of some rows.
@@ -90,8 +100,9 @@ func (s *groupState) maintain(label string) (*sideTable, store) {
 	}
 	table := b.newTable(label, cols, s.keys, true, s.computed(b.now(s.input)))
 
+	totals, from := s.summed(label, input)
 	changes := b.newStore(cols)
-	b.selectInto(label, changes, input.when, s.merged(table, input.sql))
+	b.selectInto(label, changes, totals.when(), s.merged(table, from))
 	if len(s.stale) > 0 {
 		stale := b.newStore(s.keys)
 		b.selectInto(label, stale, changes.when(), selectFrom(s.keys.names("1::bigint"), changes.from("t"))+where("w = 0"))
@@ -103,7 +114,7 @@ func (s *groupState) maintain(label string) (*sideTable, store) {
 
 // merged selects the old state of each touched group with weight −1, and the new
 // with weight 1, or with weight 0 if the group is stale.
-func (s *groupState) merged(table *sideTable, changes string) string {
+func (s *groupState) merged(table *sideTable, totals string) string {
 	var both, picked []string
 	add := func(c *column, merged string) {
 		both = append(both, fmt.Sprintf("o.%s AS old_%[1]s, %s AS new_%[1]s", c, merged))
@@ -115,8 +126,7 @@ func (s *groupState) merged(table *sideTable, changes string) string {
 	for _, f := range s.fields {
 		add(f.column, f.merged)
 	}
-	// OFFSET 0 keeps the planner from repeating the work under it.
-	joined := sub(s.summed(changes+" OFFSET 0"), "d") + " LEFT JOIN " + table.from("o") + " ON " + and(sameKeys(s.keys, "o", "d")...)
+	joined := totals + " LEFT JOIN " + table.from("o") + " ON " + and(sameKeys(s.keys, "o", "d")...)
 	groups := selectFrom(append(both, or(s.stale...)+" AS stale"), joined) + " OFFSET 0"
 
 	sql := selectFrom(append(picked, "CASE WHEN w > 0 AND stale THEN 0 ELSE w END"), sub(groups, "m")+", (VALUES (-1::bigint), (1)) side(w)")
