@@ -29,7 +29,7 @@ var choosers = []chooser{
 // auto compares AUTO with the better of the two modes at each refresh. All the
 // tables see the same changes, in random order of size, and start with nothing learned.
 func (b *bench) auto() {
-	orders := b.sized(100_000)
+	orders := b.sized(300_000)
 	db := b.server().database(shop(orders))
 	window := shape{name: "window", query: `SELECT id, amount, rank() OVER (PARTITION BY customer_id ORDER BY amount)
 		FROM orders WHERE customer_id % 4 = 0`}

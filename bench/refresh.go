@@ -31,7 +31,7 @@ func (b *bench) refresh() {
 		r.ivm = s.database(shop(orders))
 	}
 	changes := []change{
-		{"1 row", 1, 1, 101}, {"1,000 × 1 row", 1000, 1, 3},
+		{"1 row", 1, 1, 101}, {"1,000 × 1 row", 1000, 1, 5},
 		{"0.1%", 1, max(1, orders/1000), 9}, {"1%", 1, max(1, orders/100), 5}, {"10%", 1, max(1, orders/10), 3},
 	}
 
@@ -115,14 +115,20 @@ func (r race) run(change change) costs {
 	return c
 }
 
-// write gives each transaction to every database in a random order, and returns their total times.
+// write gives each transaction to every database in a random order, and returns their
+// total times. A total is the median times the count, lest one stall outweigh a thousand writes.
 func (r race) write(change change) map[*harness.Conn]float64 {
-	dbs, ms := r.databases(), map[*harness.Conn]float64{}
+	dbs := r.databases()
+	times := make([]samples, len(dbs))
 	for range change.transactions {
 		update := scatteredUpdate(r.orders, change.rows)
 		for _, i := range rand.Perm(len(dbs)) {
-			ms[dbs[i]] += execMs(dbs[i], update)
+			times[i].add(execMs(dbs[i], update))
 		}
+	}
+	ms := map[*harness.Conn]float64{}
+	for i, db := range dbs {
+		ms[db] = times[i].median() * float64(change.transactions)
 	}
 	return ms
 }
