@@ -17,6 +17,7 @@ type poolSample struct {
 	workers    int
 	lastChange string
 	// processes counts the backends that are refreshing, and parallel helpers.
+	// Once under way, a refresh shows its progress in place of its query.
 	processes int
 }
 
@@ -34,7 +35,7 @@ func watchPool(t harness.T, db *harness.Conn) *poolWatch {
 			SELECT workers, coalesce(last_change, ''),
 			       (SELECT count(*) FROM pg_stat_activity
 			        WHERE application_name = 'pg_trickle worker' AND state = 'active'
-			          AND (query LIKE '%pgtrickle_internal.refresh(%' OR leader_pid IS NOT NULL))
+			          AND (query LIKE 'pg_trickle: refreshing%' OR query LIKE '%pgtrickle_internal.refresh(%' OR leader_pid IS NOT NULL))
 			FROM pgtrickle.worker_pool_status()`).Scan(&sample.workers, &sample.lastChange, &sample.processes))
 		w.samples = append(w.samples, sample)
 	})
