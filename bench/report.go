@@ -96,6 +96,7 @@ func (b *bench) plot(name string, t *table, axis string, columns ...int) {
 		p.Legend.Add(strings.ReplaceAll(t.columns[column], "`", ""), dots)
 	}
 	p.NominalY(labels...)
+	p.Y.Label.Text = " " // a margin
 	p.X.Min, p.X.Max = p.X.Min/1.5, p.X.Max*1.5
 	p.Y.Min, p.Y.Max = -0.5, float64(len(t.rows)+len(columns)) // room for the legend
 
