@@ -20,6 +20,9 @@ type item struct {
 	outputs []output
 	// row is the item as one value, if the query uses that.
 	row *column
+	// anonymous says that its row has no named type. Then row is only true, or NULL
+	// where an outer join pads the item.
+	anonymous bool
 	// key is its table's primary key.
 	key columns
 	// merged says that it is the USING columns of a join.
@@ -69,6 +72,16 @@ func (s *scope) mergedColumn(name string) *column {
 		}
 	}
 	return found
+}
+
+// anonymousRow returns the anonymous item that a reference is the whole row of, or nil.
+func (s *scope) anonymousRow(ref *pg.ColumnRef) *item {
+	for ; s != nil; s = s.parent {
+		if c, it := s.local(ref); c != nil && c == it.row && it.anonymous {
+			return it
+		}
+	}
+	return nil
 }
 
 func (s *scope) resolve(ref *pg.ColumnRef) *column {

@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -85,6 +86,7 @@ func (b *binder) rewrite(root *pg.Node) {
 		n.Node, b.uses = columnRef(c.String()).Node, b.uses.with(c)
 		return false
 	})
+	b.checkRowComparisons(root)
 	if b.request.ForeignEquality {
 		b.checkEqualities(root)
 	}
@@ -94,6 +96,9 @@ func (b *binder) rewrite(root *pg.Node) {
 func (b *binder) columnFor(n *pg.Node) *column {
 	switch {
 	case n.GetColumnRef() != nil:
+		if it := b.scope.anonymousRow(n.GetColumnRef()); it != nil {
+			return b.include([]attachment{b.record(it)})
+		}
 		return b.scope.resolve(n.GetColumnRef())
 	case n.GetParamRef() != nil:
 		return b.allColumns[n.GetParamRef().Number-1]
@@ -152,6 +157,40 @@ func (b *binder) checkEqualities(root *pg.Node) {
 		}
 		return true
 	})
+}
+
+// checkRowComparisons refuses (a, b) < (c, d) if its fields have mixed operators.
+func (b *binder) checkRowComparisons(root *pg.Node) {
+	walkNodes(root, func(n *pg.Node) bool {
+		if e := n.GetAExpr(); e.GetKind() == pg.A_Expr_Kind_AEXPR_OP && e.Rexpr.GetRowExpr() != nil {
+			b.refuseMixed(fieldsOf(e.Lexpr, b.uses))
+		}
+		return true
+	})
+}
+
+// fieldsOf returns the fields of a rewritten row constructor.
+func fieldsOf(row *pg.Node, uses columns) []expr {
+	return each(row.GetRowExpr().GetArgs(), func(n *pg.Node) expr { return sqlExpr(deparseExpr(n), uses...) })
+}
+
+// mixedEqualities returns each field's = operator, if they are not all in one schema.
+// For a comparison of rows, pg_get_viewdef prints only the first field's operator.
+func (t *translator) mixedEqualities(fields []expr) []string {
+	if len(fields) < 2 {
+		return nil
+	}
+	operators := each(t.typesOf(fields...), func(typ Type) string { return cmp.Or(typ.Equals, "=") })
+	if !slices.ContainsFunc(operators, func(op string) bool { return op != operators[0] }) {
+		return nil
+	}
+	return operators
+}
+
+func (t *translator) refuseMixed(fields []expr) {
+	if t.mixedEqualities(fields) != nil {
+		refuse("a comparison of rows whose fields have operators from different schemas")
+	}
 }
 
 // cannotFail reports whether a node takes any operands, short of overflow.

@@ -83,20 +83,42 @@ func (t *translator) enter(r relation, alias *pg.Alias, rowType string, s *scope
 	if table, ok := r.node.op.(*scan); ok && rowType != "" {
 		it.key = table.primaryKey(r.node)
 	}
+	r.node = t.separate(r.node, it.outputs)
 	if t.wholeRows[it.name] {
+		value := sqlExpr("true")
+		if it.anonymous = rowType == ""; !it.anonymous {
+			cols := columns(relation{outputs: it.outputs}.columns())
+			value = sqlExpr("(ROW("+list(cols.names()...)+")::"+rowType+")", cols...)
+		}
 		var row []*column
-		r.node, row = t.compute(r.node, wholeRow(it.outputs, rowType))
+		r.node, row = t.compute(r.node, value)
 		it.row = row[0]
 	}
 	s.items = append(s.items, it)
 	return fromClause{inputs: []*node{r.node}, outputs: it.outputs, order: r.order}
 }
 
-func wholeRow(outputs []output, rowType string) expr {
-	cols := columns(relation{outputs: outputs}.columns())
-	if rowType != "" {
-		return sqlExpr("(ROW("+list(cols.names()...)+")::"+rowType+")", cols...)
+// separate gives a column of its own to each output that repeats another, since a
+// grouping set may have one without the other.
+func (t *translator) separate(n *node, outputs []output) *node {
+	var seen columns
+	var copies []definition
+	for i, o := range outputs {
+		if seen.has(o.column) {
+			outputs[i].column = t.newColumn(o.column.typ)
+			copies = append(copies, definition{outputs[i].column, o.column.expr()})
+		}
+		seen = seen.with(o.column)
 	}
-	fields := each(outputs, func(o output) string { return o.column.String() + " AS " + quote(o.name) })
-	return sqlExpr("(SELECT r.*::record FROM (SELECT "+list(fields...)+") r)", cols...)
+	return t.extend(n, copies...)
+}
+
+// record attaches an anonymous item as one value. That is built where it is used,
+// because a side table on the way there could not store it.
+func (t *translator) record(it *item) attachment {
+	fields := each(it.outputs, func(o output) string { return o.column.String() + " AS " + quote(o.name) })
+	text := "(SELECT r.*::record FROM (SELECT " + list(fields...) + where(it.row.String()) + ") r)"
+	value := sqlExpr(text, append(relation{outputs: it.outputs}.columns(), it.row)...)
+	row := t.newColumn(t.typeOf(value))
+	return attachment{reads: value.uses, adds: row, attach: func(n *node) *node { return t.extend(n, definition{row, value}) }}
 }

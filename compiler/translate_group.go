@@ -33,10 +33,20 @@ func (t *translator) newGrouping(q *pg.SelectStmt, s *scope, targets []*pg.Node)
 	if q.GroupDistinct {
 		g.sets = distinctSets(g.sets)
 	}
+	for i, key := range g.keys {
+		// It is NULL only in the target that GROUP BY named, and the printed query does not say which.
+		if isLiteral(key) && slices.ContainsFunc(g.sets, func(set []int) bool { return !slices.Contains(set, i) }) {
+			refuse("a constant that only some grouping sets have")
+		}
+	}
 	for _, n := range append(slices.Clone(targets), q.HavingClause) {
 		walkNodes(n, g.collect)
 	}
 	return g
+}
+
+func isLiteral(n *pg.Node) bool {
+	return n.GetAConst() != nil || n.GetTypeCast().GetArg().GetAConst() != nil
 }
 
 func (g *grouping) needed() bool {
@@ -59,17 +69,40 @@ func (g *grouping) collect(n *pg.Node) bool {
 		g.ungrouped = append(g.ungrouped, n.GetColumnRef())
 	case n.GetSubLink() != nil:
 		walkNodes(n.GetSubLink().Testexpr, g.collect)
-		walkNodes(n.GetSubLink().Subselect, func(inner *pg.Node) bool {
-			if ref := inner.GetColumnRef(); len(ref.GetFields()) > 1 {
-				g.ungrouped = append(g.ungrouped, ref)
-			}
-			return true
-		})
-	case n.GetTypeCast().GetArg().GetAConst() != nil:
+		walkNodes(n.GetSubLink().Subselect, g.collectInSubquery)
+	case isLiteral(n):
 	default:
 		return true
 	}
 	return false
+}
+
+// collectInSubquery finds what a subquery reads of this level. An aggregate of this
+// level's columns alone is one of its own, as in ARRAY(SELECT unnest(array_agg(x))).
+func (g *grouping) collectInSubquery(n *pg.Node) bool {
+	if g.readsOnlyThisLevel(n) && g.isAggregate(n) && !aggregateIn(n).GetAggWithinGroup() {
+		g.aggregates = append(g.aggregates, n)
+		return false
+	}
+	if ref := n.GetColumnRef(); len(ref.GetFields()) > 1 {
+		g.ungrouped = append(g.ungrouped, ref)
+	}
+	return true
+}
+
+func (g *grouping) readsOnlyThisLevel(call *pg.Node) bool {
+	if aggregateIn(call) == nil && jsonAggregate(call) == nil {
+		return false
+	}
+	ours, others := false, false
+	walkNodes(call, func(n *pg.Node) bool {
+		if ref := n.GetColumnRef(); ref != nil {
+			c, _ := g.scope.local(ref)
+			ours, others = true, others || c == nil || len(ref.Fields) == 1
+		}
+		return !others
+	})
+	return ours && !others
 }
 
 // apply groups a node. Several grouping sets are a union of aggregates.

@@ -39,6 +39,7 @@ func comparesRowWithSubquery(e *pg.A_Expr) bool {
 // rowComparison translates (a, b) = (SELECT …).
 func (t *translator) rowComparison(e *pg.A_Expr, s *scope) []attachment {
 	row, r := t.bind(e.Lexpr, s), t.query(e.Rexpr.GetSubLink().Subselect.GetSelectStmt(), s)
+	t.refuseMixed(fieldsOf(e.Lexpr, row.uses))
 	op := &subquery{before: row.around("", " "+operatorName(e.Name)+" "), targets: r.columns()}
 	return append(row.attachments, t.oneRow(t.subquery(r.node, op, t.newColumn(boolType))))
 }
@@ -52,8 +53,10 @@ type quantified struct {
 	// operands are the values to the left of the operator. EXISTS has none.
 	operands []term
 	op       string
-	all      bool
-	value    *column
+	// equalities, if set, has an operator for each operand, in place of op.
+	equalities []string
+	all        bool
+	value      *column
 }
 
 func isQuantified(link *pg.SubLink) bool {
@@ -71,6 +74,10 @@ func (t *translator) quantified(link *pg.SubLink, s *scope) *quantified {
 	} else if link.Testexpr != nil {
 		q.operands = []term{t.bind(link.Testexpr, s)}
 	}
+	if q.all || !isEquality(q.op) {
+		t.refuseMixed(exprsOf(q.operands))
+	}
+	q.equalities = t.mixedEqualities(exprsOf(q.operands))
 	q.rows = t.query(link.Subselect.GetSelectStmt(), s)
 	if len(q.operands) > 0 && len(q.operands) != len(q.rows.outputs) {
 		refuse("a row compared with a subquery's column of a composite type")
@@ -128,6 +135,7 @@ func (q *quantified) asSubquery() *subquery {
 	if len(q.operands) == 0 {
 		return &subquery{before: sqlExpr("EXISTS ")}
 	}
+	q.refuseMixed(exprsOf(q.operands))
 	quantifier := " ANY "
 	if q.all {
 		quantifier = " ALL "
@@ -149,6 +157,9 @@ func (q *quantified) test() expr {
 	test := compare(rowOf(exprsOf(q.operands)), q.op, rowOf(q.targets()))
 	if len(q.operands) > 1 {
 		test.compares = nil
+	}
+	if q.equalities != nil {
+		test.text = "(" + and(texts(q.pairwise(q.op))...) + ")"
 	}
 	return test
 }
@@ -182,6 +193,9 @@ func (q *quantified) deciding() []expr {
 func (q *quantified) pairwise(op string) []expr {
 	tests := q.targets()
 	for i, target := range tests {
+		if q.equalities != nil {
+			op = q.equalities[i]
+		}
 		tests[i] = compare(q.operands[i].expr, op, target)
 	}
 	return tests
