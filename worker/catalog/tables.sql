@@ -7,7 +7,7 @@ SELECT s.relid,
        coalesce(extract(epoch FROM s.refresh_interval), 0)::float8,
        coalesce(s.batch_size, 0),
        coalesce(s.concurrency, 0),
-       coalesce(p.incremental, false),
+       coalesce(p.incremental, true), -- until it has a plan, it gets the benefit of the doubt
        coalesce(p.on_clock, false),
        i.sources,
        CASE WHEN i.reads_stream THEN ARRAY(SELECT pgtrickle_internal.upstream(s.relid)) END,
