@@ -70,7 +70,10 @@ func readAll(t *testing.T, dir, pattern string) string {
 func installedObjects(db *harness.Conn) []string {
 	return db.Rows(`
 		SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name), CASE classid
-			WHEN 'pg_proc'::regclass THEN (SELECT concat(pg_get_functiondef(oid), coalesce(proacl, acldefault('f', proowner))) FROM pg_proc WHERE oid = objid)
+			WHEN 'pg_proc'::regclass THEN (SELECT concat(coalesce(proacl, acldefault('f', proowner)), CASE prokind
+					WHEN 'a' THEN (SELECT concat(a, proparallel) FROM pg_aggregate a WHERE aggfnoid = objid)
+					ELSE pg_get_functiondef(oid) END)
+				FROM pg_proc WHERE oid = objid)
 			WHEN 'pg_namespace'::regclass THEN (SELECT coalesce(nspacl, acldefault('n', nspowner))::text FROM pg_namespace WHERE oid = objid)
 			WHEN 'pg_event_trigger'::regclass THEN
 				(SELECT concat(evtevent, evtfoid::regproc, evtenabled, evttags) FROM pg_event_trigger WHERE oid = objid)
