@@ -108,6 +108,12 @@ func p95Between(low, high float64, during span, tables []*watched) func() (strin
 		if len(shares) == 1 {
 			return fmt.Sprintf("p95 is %.2f of the target", most), low <= least && most <= high
 		}
-		return fmt.Sprintf("p95 of %d tables is %.2f to %.2f of the target", len(shares), least, most), low <= least && most <= high
+		measured := fmt.Sprintf("p95 of %d tables is %.2f to %.2f of the target", len(shares), least, most)
+		for i, share := range shares {
+			if share < low || share > high {
+				measured += fmt.Sprintf("; %s (%v) has %.2f", tables[i].name, tables[i].target, share)
+			}
+		}
+		return measured, low <= least && most <= high
 	}
 }

@@ -8,6 +8,7 @@ package main
 import (
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -68,6 +69,7 @@ func main() {
 	duration := flag.Duration("duration", 10*time.Minute, "how long to run, after setting up")
 	plot := flag.String("plot", "build/plots/soak.svg", "the `file` to draw")
 	flag.Parse()
+	log.SetFlags(log.Ltime)
 
 	s := &soak{}
 	interrupt := make(chan os.Signal, 1)
@@ -79,7 +81,7 @@ func main() {
 
 	s.setUp()
 	for _, p := range phases {
-		fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), p.name)
+		log.Print(p.name)
 		s.marks = append(s.marks, mark{p.name, time.Now()})
 		p.run(s, max(time.Duration(p.share*float64(*duration)), p.shortest))
 	}

@@ -123,7 +123,7 @@ func (s *soak) pgbench(d time.Duration) {
 	})
 
 	began := time.Now()
-	s.db.Cluster.Run("pgbench", "--no-vacuum", "--protocol=prepared", "--client=2", fmt.Sprint("--time=", int(d.Seconds())))
+	s.db.Cluster.Run("pgbench", "--no-vacuum", "--protocol=prepared", "--client=4", "--jobs=2", fmt.Sprint("--time=", int(d.Seconds())))
 	during := since(began)
 	commits := harness.Value[float64](s.db, "SELECT count(*)::float8 FROM pgbench_history")
 	stopWriting()

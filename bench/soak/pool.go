@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ type poolSample struct {
 	at         time.Time
 	workers    int
 	lastChange string
+	cpuPercent float64
 	// processes counts the backends that are refreshing, and parallel helpers.
 	// Once under way, a refresh shows its progress in place of its query.
 	processes int
@@ -32,11 +34,14 @@ func watchPool(t harness.T, db *harness.Conn) *poolWatch {
 	w.stop = every(fixed(250*time.Millisecond), func() {
 		sample := poolSample{at: time.Now()}
 		require.NoError(t, db.PG.QueryRow(context.Background(), `
-			SELECT workers, coalesce(last_change, ''),
+			SELECT workers, coalesce(last_change, ''), coalesce(cpu_percent, 0),
 			       (SELECT count(*) FROM pg_stat_activity
 			        WHERE application_name = 'pg_trickle worker' AND state = 'active'
 			          AND (query LIKE 'pg_trickle: refreshing%' OR query LIKE '%pgtrickle_internal.refresh(%' OR leader_pid IS NOT NULL))
-			FROM pgtrickle.worker_pool_status()`).Scan(&sample.workers, &sample.lastChange, &sample.processes))
+			FROM pgtrickle.worker_pool_status()`).Scan(&sample.workers, &sample.lastChange, &sample.cpuPercent, &sample.processes))
+		if n := len(w.samples); n > 0 && (w.samples[n-1].workers != sample.workers || w.samples[n-1].lastChange != sample.lastChange) {
+			log.Printf("  %d workers at %.0f%% CPU, last resized %s", sample.workers, sample.cpuPercent, sample.lastChange)
+		}
 		w.samples = append(w.samples, sample)
 	})
 	return w
