@@ -100,12 +100,12 @@ func (r race) run(change change) costs {
 		if round == 1 {
 			c = costs{}
 		}
-		write := r.write(change)
+		added := r.write(change)
 		refresh := r.b.refreshMs(r.trickle, "result")
 		c.refresh.add(refresh)
-		c.added.add(write[r.trickle] - write[r.plain] + refresh)
+		c.added.add(added[r.trickle] + refresh)
 		if r.ivm != nil {
-			c.ivmAdded.add(write[r.ivm] - write[r.plain])
+			c.ivmAdded.add(added[r.ivm])
 		}
 		if round == 0 || change.transactions*change.rows > 1 {
 			r.hand.Exec("VACUUM ANALYZE buffer") // not charged: the limit has perfect statistics
@@ -115,22 +115,26 @@ func (r race) run(change change) costs {
 	return c
 }
 
-// write gives each transaction to every database in a random order, and returns their
-// total times. A total is the median times the count, lest one stall outweigh a thousand writes.
+// write gives each transaction to every database in a random order, and returns what each adds to the
+// plain one's time. That is the median excess times the count, lest one stall outweigh a thousand writes.
 func (r race) write(change change) map[*harness.Conn]float64 {
 	dbs := r.databases()
-	times := make([]samples, len(dbs))
+	excess := make([]samples, len(dbs))
 	for range change.transactions {
 		update := scatteredUpdate(r.orders, change.rows)
+		ms := map[*harness.Conn]float64{}
 		for _, i := range rand.Perm(len(dbs)) {
-			times[i].add(execMs(dbs[i], update))
+			ms[dbs[i]] = execMs(dbs[i], update)
+		}
+		for i, db := range dbs {
+			excess[i].add(ms[db] - ms[r.plain])
 		}
 	}
-	ms := map[*harness.Conn]float64{}
+	added := map[*harness.Conn]float64{}
 	for i, db := range dbs {
-		ms[db] = times[i].median() * float64(change.transactions)
+		added[db] = excess[i].median() * float64(change.transactions)
 	}
-	return ms
+	return added
 }
 
 func (r race) checkAndDrop(s shape) {
