@@ -42,8 +42,9 @@ type cte struct {
 // local resolves a column reference at this level, and returns nil if it is not one.
 func (s *scope) local(ref *pg.ColumnRef) (*column, *item) {
 	names := stringsOf(ref.Fields)
+	merged := len(names) == 1 && s.hasMerged(names[0])
 	for i, it := range slices.Backward(s.items) {
-		if len(names) > 1 && it.name != names[len(names)-2] {
+		if merged && !it.merged || len(names) > 1 && it.name != names[len(names)-2] {
 			continue
 		}
 		if ref.Fields[len(names)-1].GetAStar() != nil {
@@ -56,9 +57,9 @@ func (s *scope) local(ref *pg.ColumnRef) (*column, *item) {
 	return nil, nil
 }
 
-// mergedColumn resolves a bare name as a USING column. pg_get_viewdef qualifies all
+// hasMerged reports whether a bare name is a USING column. pg_get_viewdef qualifies all
 // other columns in a subquery or a join, so these come first, whatever their level.
-func (s *scope) mergedColumn(name string) *column {
+func (s *scope) hasMerged(name string) bool {
 	var found *column
 	for ; s != nil; s = s.parent {
 		for _, it := range slices.Backward(s.items) {
@@ -71,7 +72,7 @@ func (s *scope) mergedColumn(name string) *column {
 			}
 		}
 	}
-	return found
+	return found != nil
 }
 
 // anonymousRow returns the anonymous item that a reference is the whole row of, or nil.
@@ -85,11 +86,6 @@ func (s *scope) anonymousRow(ref *pg.ColumnRef) *item {
 }
 
 func (s *scope) resolve(ref *pg.ColumnRef) *column {
-	if len(ref.Fields) == 1 {
-		if c := s.mergedColumn(stringsOf(ref.Fields)[0]); c != nil {
-			return c
-		}
-	}
 	for ; s != nil; s = s.parent {
 		if c, _ := s.local(ref); c != nil {
 			return c
