@@ -15,7 +15,7 @@
 
 /* Rows are only ever added, so that whoever adds one waits for no refresh. */
 static void
-invalidate(Oid relid, const char *reason, TimestampTz stale_since)
+add_invalidation(Oid relid, const char *reason, TimestampTz stale_since)
 {
 	Datum		values[INVALIDATION_COLUMNS] = {
 		ObjectIdGetDatum(relid),
@@ -25,8 +25,14 @@ invalidate(Oid relid, const char *reason, TimestampTz stale_since)
 	bool		nulls[INVALIDATION_COLUMNS] = {[INVALIDATION_REASON] = reason == NULL};
 
 	catalog_insert("invalidation", values, nulls);
-	commit_note_invalidated(relid);
 	hints_note(HINT_CATALOG);
+}
+
+static void
+invalidate(Oid relid, const char *reason, TimestampTz stale_since)
+{
+	add_invalidation(relid, reason, stale_since);
+	commit_note_invalidated(relid);
 }
 
 void
@@ -37,6 +43,16 @@ invalidate_consumers(Oid source, const char *reason)
 
 	foreach(cell, consumers)
 		invalidate(lfirst_oid(cell), reason, GetCurrentTimestamp());
+}
+
+void
+invalidate_consumers_for_worker(Oid source, const char *reason)
+{
+	List	   *consumers = capture_consumers(source);
+	ListCell   *cell;
+
+	foreach(cell, consumers)
+		add_invalidation(lfirst_oid(cell), reason, GetCurrentTimestamp());
 }
 
 /* A transaction sends them just after its commit is visible, and just before it lets go of its locks. */

@@ -23,6 +23,7 @@
 
 #include "capture.h"
 #include "catalog.h"
+#include "invalidation.h"
 #include "locks.h"
 #include "triggers.h"
 
@@ -133,6 +134,12 @@ pgt_start_capture(PG_FUNCTION_ARGS)
 	if (!find_triggers(source, &triggers))
 	{
 		check_not_being_written(source);
+
+		/*
+		 * pg_upgrade keeps a table's consumers and not its triggers, so they may
+		 * have missed writes. Each may hold its refresh lock while it waits for us.
+		 */
+		invalidate_consumers_for_worker(source, "CAPTURE_DISABLED");
 		drop_triggers(source);
 		create_trigger(source, "pgtrickle_capture", true, TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
 		create_trigger(source, "pgtrickle_capture_truncate", false, TRIGGER_TYPE_TRUNCATE);

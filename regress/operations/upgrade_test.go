@@ -12,16 +12,29 @@ import (
 	"github.com/pg-trickle/pg_trickle/regress/harness"
 )
 
-// OLD_PG_CONFIG names the PostgreSQL to upgrade from. Without it, both sides are the same.
+// OLD_PG_CONFIG names the PostgreSQL to upgrade from.
 func TestPgUpgrade(t *testing.T) {
+	config := os.Getenv("OLD_PG_CONFIG")
+	if config == "" {
+		t.Skip("OLD_PG_CONFIG names no older PostgreSQL")
+	}
 	var old *harness.Cluster
 	t.Run("old cluster", func(scope *testing.T) {
-		if config := os.Getenv("OLD_PG_CONFIG"); config != "" {
-			scope.Setenv("PG_CONFIG", config)
-		}
+		scope.Setenv("PG_CONFIG", config)
 		old = harness.Start(t)
 	})
 	t.Parallel()
+	requireUpgrades(t, old)
+}
+
+// The plans still hold, so only the missing triggers tell that writes went unseen.
+func TestPgUpgradeWithinAVersion(t *testing.T) {
+	t.Parallel()
+	requireUpgrades(t, harness.Start(t))
+}
+
+func requireUpgrades(t *testing.T, old *harness.Cluster) {
+	t.Helper()
 	next := harness.Init(t, "pg_trickle.enabled = off")
 	db := old.Connect(t, "postgres", "postgres")
 	db.Exec("CREATE EXTENSION pg_trickle")
