@@ -34,7 +34,12 @@ func TestCases(t *testing.T) {
 		for _, mode := range modes {
 			t.Run(strings.TrimSuffix(path, ".sql")+"/"+mode.Target, func(t *testing.T) {
 				t.Parallel()
-				if err := c.Run(harness.NewDatabase(t), mode); err != nil {
+				db := harness.NewDatabase(t)
+				if strings.Contains(string(text), "provider = icu") &&
+					!harness.Value[bool](db, "SELECT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu')") {
+					t.Skip("this server was built without ICU")
+				}
+				if err := c.Run(db, mode); err != nil {
 					t.Fatal(harness.Describe(err))
 				}
 			})
