@@ -205,7 +205,7 @@ capture_row(TriggerData *trigger)
 		case CHUNK_TOO_WIDE:
 			/* A table that is being created would see neither this change nor the invalidation. */
 			lock_source_consumers(source->relid);
-			invalidate_consumers(source->relid, "ROW_TOO_WIDE");
+			invalidate_consumers(source->relid, "ROW_TOO_WIDE", REFILL_AT_COMMIT);
 			break;
 		case CHUNK_UNCHANGED:
 			break;
@@ -225,7 +225,7 @@ pgt_capture(PG_FUNCTION_ARGS)
 				 errmsg("changes are captured only by the triggers that pg_trickle installs")));
 
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
-		invalidate_consumers(RelationGetRelid(trigger->tg_relation), "SOURCE_TRUNCATED");
+		invalidate_consumers(RelationGetRelid(trigger->tg_relation), "SOURCE_TRUNCATED", REFILL_AT_COMMIT);
 	else
 		capture_row(trigger);
 	return PointerGetDatum(NULL);

@@ -15,7 +15,7 @@
 
 /* Rows are only ever added, so that whoever adds one waits for no refresh. */
 static void
-add_invalidation(Oid relid, const char *reason, TimestampTz stale_since)
+invalidate(Oid relid, const char *reason, TimestampTz stale_since, Refill refill)
 {
 	Datum		values[INVALIDATION_COLUMNS] = {
 		ObjectIdGetDatum(relid),
@@ -25,34 +25,19 @@ add_invalidation(Oid relid, const char *reason, TimestampTz stale_since)
 	bool		nulls[INVALIDATION_COLUMNS] = {[INVALIDATION_REASON] = reason == NULL};
 
 	catalog_insert("invalidation", values, nulls);
+	if (refill == REFILL_AT_COMMIT)
+		commit_note_invalidated(relid);
 	hints_note(HINT_CATALOG);
 }
 
-static void
-invalidate(Oid relid, const char *reason, TimestampTz stale_since)
-{
-	add_invalidation(relid, reason, stale_since);
-	commit_note_invalidated(relid);
-}
-
 void
-invalidate_consumers(Oid source, const char *reason)
+invalidate_consumers(Oid source, const char *reason, Refill refill)
 {
 	List	   *consumers = capture_consumers(source);
 	ListCell   *cell;
 
 	foreach(cell, consumers)
-		invalidate(lfirst_oid(cell), reason, GetCurrentTimestamp());
-}
-
-void
-invalidate_consumers_for_worker(Oid source, const char *reason)
-{
-	List	   *consumers = capture_consumers(source);
-	ListCell   *cell;
-
-	foreach(cell, consumers)
-		add_invalidation(lfirst_oid(cell), reason, GetCurrentTimestamp());
+		invalidate(lfirst_oid(cell), reason, GetCurrentTimestamp(), refill);
 }
 
 /* A transaction sends them just after its commit is visible, and just before it lets go of its locks. */
@@ -96,7 +81,7 @@ Datum
 pgt_invalidate(PG_FUNCTION_ARGS)
 {
 	invalidate(PG_GETARG_OID(0), PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)),
-			   PG_ARGISNULL(2) ? GetCurrentTimestamp() : PG_GETARG_TIMESTAMPTZ(2));
+			   PG_ARGISNULL(2) ? GetCurrentTimestamp() : PG_GETARG_TIMESTAMPTZ(2), REFILL_AT_COMMIT);
 	PG_RETURN_VOID();
 }
 
@@ -105,7 +90,7 @@ PG_FUNCTION_INFO_V1(pgt_invalidate_consumers);
 Datum
 pgt_invalidate_consumers(PG_FUNCTION_ARGS)
 {
-	invalidate_consumers(PG_GETARG_OID(0), text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	invalidate_consumers(PG_GETARG_OID(0), text_to_cstring(PG_GETARG_TEXT_PP(1)), REFILL_AT_COMMIT);
 	PG_RETURN_VOID();
 }
 
@@ -129,6 +114,6 @@ pgt_guard(PG_FUNCTION_ARGS)
 				 errmsg("cannot change stream table \"%s\"", RelationGetRelationName(trigger->tg_relation)),
 				 errdetail("A stream table holds the result of its defining query."),
 				 errhint("Write to the tables that the query reads.")));
-	invalidate(RelationGetRelid(trigger->tg_relation), "TABLE_TRUNCATED", GetCurrentTimestamp());
+	invalidate(RelationGetRelid(trigger->tg_relation), "TABLE_TRUNCATED", GetCurrentTimestamp(), REFILL_AT_COMMIT);
 	return PointerGetDatum(NULL);
 }

@@ -6,10 +6,14 @@
 
 #include "samples.h"
 
-extern void invalidate_consumers(Oid source, const char *reason);
+/* Who refreshes an invalidated 'on_commit' table: this transaction as it commits, or the worker. */
+typedef enum Refill
+{
+	REFILL_AT_COMMIT,
+	REFILL_BY_WORKER
+} Refill;
 
-/* The same, but 'on_commit' tables are not refreshed as this transaction commits. */
-extern void invalidate_consumers_for_worker(Oid source, const char *reason);
+extern void invalidate_consumers(Oid source, const char *reason, Refill refill);
 
 /*
  * The first reason among the rows that the snapshot sees, or NULL. Their times

@@ -139,7 +139,7 @@ pgt_start_capture(PG_FUNCTION_ARGS)
 		 * pg_upgrade keeps a table's consumers and not its triggers, so they may
 		 * have missed writes. Each may hold its refresh lock while it waits for us.
 		 */
-		invalidate_consumers_for_worker(source, "CAPTURE_DISABLED");
+		invalidate_consumers(source, "CAPTURE_DISABLED", REFILL_BY_WORKER);
 		drop_triggers(source);
 		create_trigger(source, "pgtrickle_capture", true, TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
 		create_trigger(source, "pgtrickle_capture_truncate", false, TRIGGER_TYPE_TRUNCATE);
