@@ -105,8 +105,9 @@ func p95Between(low, high float64, during span, tables []*watched) func() (strin
 			shares = append(shares, p95(waits))
 		}
 		least, most := slices.Min(shares), slices.Max(shares)
+		within := low <= least && most <= high
 		if len(shares) == 1 {
-			return fmt.Sprintf("p95 is %.2f of the target", most), low <= least && most <= high
+			return fmt.Sprintf("p95 is %.2f of the target", most), within
 		}
 		measured := fmt.Sprintf("p95 of %d tables is %.2f to %.2f of the target", len(shares), least, most)
 		for i, share := range shares {
@@ -114,6 +115,6 @@ func p95Between(low, high float64, during span, tables []*watched) func() (strin
 				measured += fmt.Sprintf("; %s (%v) has %.2f", tables[i].name, tables[i].target, share)
 			}
 		}
-		return measured, low <= least && most <= high
+		return measured, within
 	}
 }
