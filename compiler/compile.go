@@ -92,7 +92,7 @@ func (old *Previous) carryOver(p *plan.Plan) {
 		p.Fallback = plan.FallbackByDDL
 	}
 	// Any key finds the right rows, and building the index for another key would lock out readers.
-	if old.SameMeaning && old.Incremental == p.Incremental {
+	if old.SameSemantics && old.Incremental == p.Incremental {
 		p.Key, p.Single = old.Key, old.Single
 	}
 }

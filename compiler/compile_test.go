@@ -29,7 +29,7 @@ func TestThePlanIsFinal(t *testing.T) {
 		},
 		"the fallback and the key last": {
 			full, func(r *Request) {
-				r.Previous = &Previous{Fallback: plan.FallbackByDDL, Key: []int{1}, SameView: true, SameMeaning: true}
+				r.Previous = &Previous{Fallback: plan.FallbackByDDL, Key: []int{1}, SameView: true, SameSemantics: true}
 			},
 			plan.Plan{Reason: locks, Sources: sources, Fallback: plan.FallbackByDDL, Key: []int{1}},
 		},

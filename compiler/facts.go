@@ -55,8 +55,8 @@ type Previous struct {
 	Fallback    plan.Fallback `json:"fallback"`
 	// SameView says that the stream table has not been given another query since.
 	SameView bool `json:"same_view"`
-	// SameMeaning says that the query still returns the same rows, though names in it may have changed.
-	SameMeaning bool `json:"same_meaning"`
+	// SameSemantics says that the query still returns the same rows, though names in it may have changed.
+	SameSemantics bool `json:"same_semantics"`
 }
 
 // View is a view, with its text from pg_get_viewdef under an empty search_path.

@@ -42,7 +42,7 @@ after_plain_refresh(const RefreshMatViewStmt *statement, const char *reason)
 	if (statement->skipData)
 		call_for_user("stop_maintenance", relid, NULL);
 	else if (invalidations_read(relid, NULL, NULL, false) == NULL)
-		call_for_user("distrust_contents", relid, reason);
+		call_for_user("invalidate_contents", relid, reason);
 }
 
 /*

@@ -2,7 +2,7 @@
  * A body that is a string looks its names up as it runs. After a rename it can
  * use the same tables, columns and functions as before, each in another's place,
  * or use another type, or return a column under another name. So what its names
- * stand for, in their order, is part of the query's meaning.
+ * stand for, in their order, goes into the semantics digest.
  */
 #include "postgres.h"
 
@@ -58,7 +58,7 @@ add_node(Node *node, Bindings *bindings)
 void
 bindings_of_body(Usage *usage, const Body *body)
 {
-	Bindings	bindings = {&usage->meaning, body->names != NIL};
+	Bindings	bindings = {&usage->semantics, body->names != NIL};
 	ListCell   *cell;
 
 	if (body->stored || usage->at.in_constraint)

@@ -62,7 +62,7 @@ note_policy(Usage *usage, Oid relid, bool inherit, Node *condition)
 			relid, json_string(qualified_name(relid)), json_string(get_rel_name(relid)), column_names(relid, columns_in(relid, columns)),
 			bms_overlap(columns, WHOLE_ROW) ? "true" : "false",
 			json_string(usage->may_lock ? print_expression(condition, relid) : NULL), json_string(nodeToString(condition)));
-		appendStringInfo(&usage->meaning, "%u %s", relid, nodeToString(condition));
+		appendStringInfo(&usage->semantics, "%u %s", relid, nodeToString(condition));
 		usage->at.view = InvalidOid;
 		usage_walk(condition, usage);
 	}

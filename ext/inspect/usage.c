@@ -347,7 +347,7 @@ note_value(Usage *usage, SQLValueFunction *value)
 	{
 		unit_add_trait(usage->at.unit, "current_user", NULL);
 		if (!usage->at.in_constraint)
-			appendStringInfo(&usage->meaning, "%s ", GetUserNameFromId(GetUserId(), false));
+			appendStringInfo(&usage->semantics, "%s ", GetUserNameFromId(GetUserId(), false));
 		return;
 	}
 	if (value->op == SVFOP_SESSION_USER || value->op == SVFOP_CURRENT_CATALOG || value->op == SVFOP_CURRENT_SCHEMA)

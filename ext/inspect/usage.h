@@ -45,7 +45,7 @@ typedef struct Usage
 	List	   *inner_relations;
 	List	   *inner_functions;
 	List	   *inner_reads;
-	StringInfoData meaning;		/* the rest of what the query's result depends on */
+	StringInfoData semantics;	/* the rest of what the query's result depends on */
 } Usage;
 
 extern bool usage_walk(Node *node, Usage *usage);
@@ -65,7 +65,7 @@ extern void reads_of_query(Usage *usage, Query *query);
 /* The relations that a body names in strings. */
 extern void reads_of_body(Usage *usage, const Body *body);
 
-/* Add to the meaning what the names in a body stand for. */
+/* Add to usage->semantics what the names in a body stand for. */
 extern void bindings_of_body(Usage *usage, const Body *body);
 
 #endif

@@ -13,8 +13,8 @@
 #include "ext/common/json.h"
 #include "ext/partition/consumer.h"
 
-/* The position of plan.meaning. */
-#define PLAN_MEANING (PLAN_FUNCTIONS + 3)
+/* The position of plan.meaning, which is NULL until capture is set up. */
+#define PLAN_SEMANTICS_DIGEST (PLAN_FUNCTIONS + 3)
 
 static bool
 read_plan(Consumer *consumer)
@@ -24,7 +24,7 @@ read_plan(Consumer *consumer)
 	ListCell   *cell;
 
 	catalog_begin(&row, "plan", "plan_pkey", consumer->relid, NULL, AccessShareLock);
-	captured = catalog_next(&row) && !row.nulls[PLAN_MEANING];
+	captured = catalog_next(&row) && !row.nulls[PLAN_SEMANTICS_DIGEST];
 	if (captured)
 	{
 		consumer->takes_changes &= DatumGetBool(row.values[PLAN_INCREMENTAL]);

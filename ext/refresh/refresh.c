@@ -282,7 +282,7 @@ record(Refresh *refresh)
 
 /* Find out what there is to do. Returns the reason that forces FULL, if any. */
 static const char *
-survey(Refresh *refresh)
+find_work(Refresh *refresh)
 {
 	Stream	   *stream = refresh->stream;
 	Progress   *progress = &refresh->progress;
@@ -337,7 +337,7 @@ static RefreshResult
 refresh_and_record(Refresh *refresh)
 {
 	Progress   *progress = &refresh->progress;
-	const char *forced = survey(refresh);
+	const char *forced = find_work(refresh);
 	Frontier	before = progress->frontier;
 	int64		history_id = 0;
 

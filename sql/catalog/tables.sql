@@ -60,8 +60,10 @@ CREATE TABLE pgtrickle_internal.plan (
     types       oid[] NOT NULL,            -- the user-defined ones that it uses
     functions   oid[] NOT NULL,            -- all that it calls, at any depth
     definition  text NOT NULL,             -- digest of its query as PostgreSQL prints it
-    spelling    text NOT NULL,             -- digest of all the names and indexes that the compiler saw
-    meaning     text                       -- digest of what they stand for; NULL until capture is set up
+    -- These two keep the names that release 0.1.0 gave them. They hold the digests that inspect() returned for this plan.
+    spelling    text NOT NULL,             -- names_digest: of the names and indexes that the compiler saw
+    meaning     text                       -- semantics_digest: of the parsed query, its functions, column types and
+                                           -- settings; NULL until capture is set up
 ) USING heap;
 -- DDL finds the plans that it concerns through these. 16384 is the first OID of a user's object.
 CREATE INDEX plan_relations ON pgtrickle_internal.plan USING gin (relations) WITH (fastupdate = off);

@@ -34,7 +34,7 @@ BEGIN
     IF options.relid IS NULL OR old.relid IS NULL THEN
         RETURN;
     END IF;
-    IF compile OR old.plan ->> 'facts' <> pgtrickle_internal.digest((pgtrickle_internal.survey(options.view_oid, owner, options.settings)).facts::text) THEN
+    IF compile OR old.plan ->> 'facts' <> pgtrickle_internal.digest((pgtrickle_internal.collect_usage(options.view_oid, owner, options.settings)).facts::text) THEN
         new := pgtrickle_internal.decide(pgtrickle_internal.inspect(st), owner, options.settings, pgtrickle_internal.side_table_prefix(st));
         IF NOT new.incremental AND (old.incremental OR new.on_clock AND NOT old.on_clock) THEN
             RAISE WARNING 'stream table % can now only be refreshed in FULL: %', st::regclass, new.reason USING
@@ -93,7 +93,7 @@ BEGIN
     FOR compiled IN SELECT relid, meaning FROM pgtrickle_internal.plan
                     WHERE meaning IS NOT NULL AND plan @? '$.notices[*] ? (@.kind == "filtered" || @.kind == "exposed")' ORDER BY relid LOOP
         BEGIN
-            IF compiled.meaning <> (pgtrickle_internal.inspect(compiled.relid)).meaning THEN
+            IF compiled.meaning <> (pgtrickle_internal.inspect(compiled.relid)).semantics_digest THEN
                 RAISE WARNING 'row-level security now lets stream table % see other rows than before', compiled.relid::regclass USING
                     DETAIL = format('It is computed with the rights of role %s, and its next refresh will be FULL.',
                                     pgtrickle_internal.owner_of(compiled.relid)::regrole),

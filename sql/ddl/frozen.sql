@@ -26,7 +26,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- Event triggers fire in the order of their names, so pgtrickle_after_drop has already forgotten the tables that the command dropped.
+-- Event triggers fire in the order of their names, so pgtrickle_after_drop has already unregistered the tables that the command dropped.
 CREATE FUNCTION pgtrickle_internal.after_frozen_use_ddl() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

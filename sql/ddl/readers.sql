@@ -105,7 +105,7 @@ END $$;
 
 -- A digest of all that a stream table's rows and side tables depend on, other than the sources' rows
 -- and the lengths of types. The second word of a column's traits is its type, which the parser's choices cover.
-CREATE FUNCTION pgtrickle_internal.computation(s pgtrickle_internal.stream) RETURNS text
+CREATE FUNCTION pgtrickle_internal.computation_digest(s pgtrickle_internal.stream) RETURNS text
 LANGUAGE sql STABLE
 RETURN (SELECT pgtrickle_internal.digest(concat(
             pgtrickle_internal.parser_choices(s.view_oid), w.unseen,
@@ -130,7 +130,7 @@ END;
 CREATE TYPE pgtrickle_internal.before_retyping AS (
     written     text,   -- the query as the user wrote it, if that text still means the same
     printed     text,   -- the stored query without implicit casts, if that text means the same
-    computation text,   -- NULL if the table is due for a FULL refresh in any case
+    computation_digest text,   -- NULL if the table is due for a FULL refresh in any case
     names       text,
     files       text
 );
@@ -151,8 +151,8 @@ BEGIN
             noted.printed := query;
         END IF;
     END LOOP;
-    IF (SELECT meaning FROM pgtrickle_internal.plan WHERE relid = s.relid) = (pgtrickle_internal.inspect(s.relid)).meaning THEN
-        noted.computation := pgtrickle_internal.computation(s);
+    IF (SELECT meaning FROM pgtrickle_internal.plan WHERE relid = s.relid) = (pgtrickle_internal.inspect(s.relid)).semantics_digest THEN
+        noted.computation_digest := pgtrickle_internal.computation_digest(s);
     END IF;
     SELECT * INTO noted.names, noted.files FROM pgtrickle_internal.source_layout(s.view_oid);
     RETURN noted;

@@ -83,8 +83,8 @@ BEGIN
 END $$;
 
 -- Brings the plan in line with a new view. If the rows are still right and the side tables can stay, prepare()
--- is shown the new meaning as the old one, and so keeps the frontier and the pending changes. Otherwise
--- the plan is left with an empty spelling, by which refill_retyped() knows the table.
+-- finds the new semantics digest already stored, and so keeps the frontier and the pending changes. Otherwise
+-- the plan is left with an empty names digest, by which refill_retyped() knows the table.
 CREATE FUNCTION pgtrickle_internal.replan(s pgtrickle_internal.stream, old_view oid, keep_rows boolean, filled boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -103,7 +103,7 @@ BEGIN
         new := pgtrickle_internal.decide(present, pgtrickle_internal.owner_of(st), s.settings, pgtrickle_internal.side_table_prefix(st));
         IF new.incremental = old.incremental AND pgtrickle_internal.retype_side_tables(st, old.plan, new.plan) THEN
             UPDATE pgtrickle_internal.plan
-            SET meaning = present.meaning, plan = jsonb_strip_nulls(plan || jsonb_build_object('tables', new.plan -> 'tables'))
+            SET meaning = present.semantics_digest, plan = jsonb_strip_nulls(plan || jsonb_build_object('tables', new.plan -> 'tables'))
             WHERE relid = st;
             PERFORM pgtrickle_internal.prepare(st);
             RETURN;
@@ -142,8 +142,8 @@ BEGIN
 
         old_view := s.view_oid;
         s.view_oid := pgtrickle_internal.analyze_again(s, noted);
-        keep_rows := noted.computation IS NOT NULL AND noted.files = (pgtrickle_internal.source_layout(old_view)).files
-                     AND noted.computation = pgtrickle_internal.computation(s);
+        keep_rows := noted.computation_digest IS NOT NULL AND noted.files = (pgtrickle_internal.source_layout(old_view)).files
+                     AND noted.computation_digest = pgtrickle_internal.computation_digest(s);
         released := pgtrickle_internal.release_columns(
             s.relid, ARRAY(SELECT name FROM pgtrickle_internal.retyped_columns(s.relid, s.view_oid)), released);
 

@@ -101,7 +101,7 @@ CREATE FUNCTION pgtrickle_internal.release(caller pgtrickle_internal.caller, st 
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pgtrickle_internal.lock_refresh(st, true), pgtrickle_internal.require_current_plans(ARRAY[st]);
-    PERFORM pgtrickle_internal.store_label(st, NULL), pgtrickle_internal.forget(st);
+    PERFORM pgtrickle_internal.store_label(st, NULL), pgtrickle_internal.drop_internal_state(st);
 END $$;
 
 -- REFRESH MATERIALIZED VIEW ... WITH NO DATA. The next REFRESH prepares the view again.
@@ -116,7 +116,7 @@ BEGIN
 END $$;
 
 -- PostgreSQL's own REFRESH has replaced the view's rows.
-CREATE FUNCTION pgtrickle_internal.distrust_contents(caller pgtrickle_internal.caller, st oid, reason text) RETURNS void
+CREATE FUNCTION pgtrickle_internal.invalidate_contents(caller pgtrickle_internal.caller, st oid, reason text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pgtrickle_internal.invalidate(st, reason);
@@ -148,7 +148,7 @@ CREATE FUNCTION pgtrickle_internal.follow_label(caller pgtrickle_internal.caller
 LANGUAGE plpgsql AS $$
 BEGIN
     IF EXISTS (SELECT FROM pgtrickle_internal.stream WHERE relid = st) THEN
-        PERFORM pgtrickle_internal.lock_refresh(st, true), pgtrickle_internal.forget(st);
+        PERFORM pgtrickle_internal.lock_refresh(st, true), pgtrickle_internal.drop_internal_state(st);
     END IF;
     IF pgtrickle_internal.label_of(st) IS NULL THEN
         RETURN;

@@ -97,7 +97,7 @@ BEGIN
 END $$;
 
 -- Removes all that served only this stream table, except its view.
-CREATE FUNCTION pgtrickle_internal.forget(st oid) RETURNS void
+CREATE FUNCTION pgtrickle_internal.drop_internal_state(st oid) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM pgtrickle_internal.stream WHERE relid = st;

@@ -52,7 +52,7 @@ BEGIN
 
     PERFORM pgtrickle_internal.require_current_plans(relations || array_remove(triggers, NULL));
     FOR s IN SELECT * FROM pgtrickle_internal.stream WHERE relid = ANY (relations) LOOP
-        PERFORM pgtrickle_internal.forget(s.relid);
+        PERFORM pgtrickle_internal.drop_internal_state(s.relid);
         -- pg_upgrade loses the dependency that takes the view along.
         IF EXISTS (SELECT FROM pg_class WHERE oid = s.view_oid) THEN
             EXECUTE format('DROP VIEW %s CASCADE', s.view_oid::regclass);
@@ -63,7 +63,7 @@ BEGIN
         FOR s IN SELECT * FROM pgtrickle_internal.stream
                  WHERE relid = ANY (triggers) AND relid <> view_oid AND NOT EXISTS (SELECT FROM pgtrickle_internal.guard_of(relid)) LOOP
             RAISE WARNING '% is no longer a stream table', s.relid::regclass USING DETAIL = 'Its guard trigger held its definition.';
-            PERFORM pgtrickle_internal.forget(s.relid);
+            PERFORM pgtrickle_internal.drop_internal_state(s.relid);
         END LOOP;
         PERFORM pgtrickle_internal.invalidate(relid, 'CAPTURE_DISABLED') FROM pgtrickle_internal.input
         WHERE tg_tag = 'DROP TRIGGER' AND source = ANY (triggers) AND (SELECT count(*) < 2 FROM pg_trigger

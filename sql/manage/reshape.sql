@@ -18,7 +18,7 @@ BEGIN ATOMIC
 END;
 
 -- The users' indexes and constraints, by name, with the statements that create them.
-CREATE FUNCTION pgtrickle_internal.fittings_of(st regclass) RETURNS TABLE (name name, statement text)
+CREATE FUNCTION pgtrickle_internal.indexes_and_constraints(st regclass) RETURNS TABLE (name name, statement text)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT conname, format('ALTER TABLE %s ADD CONSTRAINT %I %s', st, conname, pg_get_constraintdef(oid))
@@ -79,7 +79,7 @@ END $$;
 CREATE FUNCTION pgtrickle_internal.reshape(st regclass, view_oid oid) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    fittings jsonb := (SELECT jsonb_object_agg(name, statement) FROM pgtrickle_internal.fittings_of(st));
+    to_restore jsonb := (SELECT jsonb_object_agg(name, statement) FROM pgtrickle_internal.indexes_and_constraints(st));
     change   record;
     -- The stream tables below follow once all the columns are in place. The caller refills them.
     released jsonb := pgtrickle_internal.release_columns(
@@ -108,7 +108,7 @@ BEGIN
     PERFORM pgtrickle_internal.reorder_columns(st, view_oid);
 
     FOR change IN
-        SELECT * FROM jsonb_each_text(fittings) WHERE key NOT IN (SELECT name FROM pgtrickle_internal.fittings_of(st))
+        SELECT * FROM jsonb_each_text(to_restore) WHERE key NOT IN (SELECT name FROM pgtrickle_internal.indexes_and_constraints(st))
     LOOP
         BEGIN
             PERFORM pgtrickle_internal.run_as_owner(st, change.value);

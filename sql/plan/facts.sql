@@ -165,7 +165,7 @@ DECLARE
             'printed', pgtrickle_internal.frozen_condition(inspection.view_oid, owner, settings, real_clock => false)) END,
         'previous', CASE WHEN old.relid IS NOT NULL THEN jsonb_build_object(
             'incremental', old.incremental, 'key', old.plan -> 'key', 'single', old.plan -> 'single', 'fallback', old.plan -> 'fallback',
-            'same_view', inspection.view_oid = ANY (old.relations), 'same_meaning', old.meaning = inspection.meaning) END,
+            'same_view', inspection.view_oid = ANY (old.relations), 'same_semantics', old.meaning = inspection.semantics_digest) END,
         'views', (
             SELECT jsonb_agg(jsonb_build_object(
                 'schema', n.nspname, 'name', c.relname, 'definition', v.definition,

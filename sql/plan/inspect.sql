@@ -12,8 +12,8 @@ CREATE TYPE pgtrickle_internal.inspection AS (
     uses_clock      boolean,    -- the query itself does
     facts           jsonb,      -- an analysis.Facts
     sources         jsonb,      -- the columns read of all those tables, in the form of a plan's sources
-    spelling        text,       -- if this changes, the query must be compiled again
-    meaning         text        -- if this changes, the table must be filled again
+    names_digest    text,       -- of the names and indexes that the compiler sees: a change has the query compiled again
+    semantics_digest text       -- of what the result depends on besides the sources' rows: a change has the table filled again
 );
 
 -- The bytes are those of the database's encoding, so that every session gets the same digest.
@@ -39,11 +39,11 @@ LANGUAGE sql STABLE AS $$
     GROUP BY r.relation, r.inherit, a.attnum, a.attname, a.atttypid, a.attnotnull
 $$;
 
--- Described in ext/inspect/survey.c.
+-- Described in ext/inspect/collect_usage.c.
 CREATE FUNCTION pgtrickle_internal.usage(
     view_oid oid, owner oid, settings jsonb, may_lock boolean,
     OUT functions oid[], OUT types oid[], OUT text_search oid[], OUT any_text_search boolean, OUT invalid_setting text, OUT units jsonb,
-    OUT views oid[], OUT definitions text[], OUT relations oid[], OUT calls oid[], OUT reads jsonb, OUT meaning text)
+    OUT views oid[], OUT definitions text[], OUT relations oid[], OUT calls oid[], OUT reads jsonb, OUT semantics text)
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'pgt_usage';
 
 -- One object that these views name in a schema that the owner may not use. A view refers to an
@@ -94,11 +94,11 @@ END $$;
 
 -- What walk_view() finds in the query, and usage() in its functions and policies.
 -- It raises an error if the query cannot be run as it was defined.
-CREATE FUNCTION pgtrickle_internal.survey(
+CREATE FUNCTION pgtrickle_internal.collect_usage(
     view_oid oid, owner oid, settings jsonb,
     OUT views oid[], OUT definitions text[], OUT relations oid[], OUT functions oid[], OUT types oid[],
     OUT inner_relations oid[], OUT inner_functions oid[], OUT uses_clock boolean, OUT facts jsonb,
-    OUT reads jsonb, OUT called oid[], OUT inner_meaning text)
+    OUT reads jsonb, OUT called oid[], OUT inner_semantics text)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     used record;
@@ -110,7 +110,7 @@ BEGIN
     IF used.invalid_setting IS NOT NULL THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('the query of stream table %s depends on %s = %L, which is no longer valid',
-                             (SELECT s.relid::regclass FROM pgtrickle_internal.stream s WHERE s.view_oid = survey.view_oid),
+                             (SELECT s.relid::regclass FROM pgtrickle_internal.stream s WHERE s.view_oid = collect_usage.view_oid),
                              used.invalid_setting, settings ->> used.invalid_setting),
             DETAIL = 'The setting was saved with the query, and another value could give other rows.',
             HINT = 'Make that value valid again, or pass the query to pgtrickle.alter_stream_table() in a session that has the value you want.';
@@ -122,7 +122,7 @@ BEGIN
     called := used.functions;
     inner_relations := used.relations;
     inner_functions := used.calls || used.functions;
-    inner_meaning := used.meaning;
+    inner_semantics := used.semantics;
     IF used.relations <> '{}' OR used.views <> '{}' THEN
         facts := facts || jsonb_build_object('cycles', pgtrickle_internal.computed_from(view_oid, used.relations));
         reads := reads || used.reads;
@@ -136,7 +136,7 @@ CREATE FUNCTION pgtrickle_internal.inspect(view_oid oid, owner oid, settings jso
 RETURNS pgtrickle_internal.inspection LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 DECLARE
-    seen    record := pgtrickle_internal.survey(view_oid, owner, settings);
+    seen    record := pgtrickle_internal.collect_usage(view_oid, owner, settings);
     tables  oid[] := seen.relations || seen.inner_relations;
     sources jsonb;
     columns text;
@@ -171,7 +171,7 @@ BEGIN
                                 (SELECT a FROM pg_aggregate a WHERE aggfnoid = p.oid AND p.prokind = 'a'))
                   FROM pg_proc p WHERE oid = ANY (seen.called) ORDER BY oid),
             -- The constant keeps the digests of release 0.1.0.
-            columns, true, settings, seen.inner_meaning,
+            columns, true, settings, seen.inner_semantics,
             -- pg_upgrade keeps the catalog's rows, and a crash empties unlogged tables.
             current_setting('server_version_num')::integer / 10000,
             CASE WHEN unlogged THEN extract(epoch FROM pgtrickle_internal.shared_memory_epoch()) END))
@@ -185,12 +185,13 @@ BEGIN
             FROM pgtrickle_internal.stream s WHERE s.relid = inspect.relid);
 END $$;
 
--- Asked at the end of a refresh during which an invalidation arrived.
+-- Whether the semantics digest or the inputs differ from the plan's. Asked at the end of a refresh during which an
+-- invalidation arrived. The library calls it by this name in the script of release 0.1.0 too.
 CREATE FUNCTION pgtrickle_internal.meaning_changed(st oid) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     compiled pgtrickle_internal.plan := (SELECT p FROM pgtrickle_internal.plan p WHERE p.relid = st);
 BEGIN
-    RETURN compiled.meaning IS DISTINCT FROM (pgtrickle_internal.inspect(st)).meaning
+    RETURN compiled.meaning IS DISTINCT FROM (pgtrickle_internal.inspect(st)).semantics_digest
         OR NOT pgtrickle_internal.inputs_intact(st, compiled.plan);
 END $$;

@@ -42,7 +42,7 @@ BEGIN
     END IF;
     present := pgtrickle_internal.inspect(st);
     key := pgtrickle_internal.key_columns(present.view_oid, compiled.plan);
-    RETURN (present.spelling, present.meaning) <> (compiled.spelling, compiled.meaning)
+    RETURN (present.names_digest, present.semantics_digest) <> (compiled.spelling, compiled.meaning)
         OR NOT pgtrickle_internal.inputs_intact(st, compiled.plan)
         OR NOT pgtrickle_internal.side_tables_intact(st, compiled.plan)
         OR pgtrickle_internal.lacks_lookup_index(st, key);
@@ -96,7 +96,7 @@ BEGIN
     SELECT st, d.*,
            present.relations || ARRAY(SELECT r::oid FROM jsonb_array_elements_text(d.plan -> 'relations') r WHERE r::oid <> ALL (present.relations)),
            present.relations || present.views || present.inner_relations, present.types, present.functions || present.inner_functions,
-           pgtrickle_internal.digest(present.definitions[1]), present.spelling, CASE WHEN capture THEN present.meaning END
+           pgtrickle_internal.digest(present.definitions[1]), present.names_digest, CASE WHEN capture THEN present.semantics_digest END
     INTO new
     FROM pgtrickle_internal.decide(present, pgtrickle_internal.owner_of(st), options.settings,
                                    pgtrickle_internal.side_table_prefix(st)) d;

@@ -16,7 +16,7 @@ BEGIN
         SELECT st FROM (
             SELECT unnest(readers)
             UNION
-            SELECT relid FROM pgtrickle_internal.subscribed()
+            SELECT relid FROM pgtrickle_internal.feeding_subscriptions()
             UNION
             SELECT s.relid
             FROM pgtrickle_internal.stream s LEFT JOIN pgtrickle_internal.plan p USING (relid) LEFT JOIN pgtrickle_internal.progress g USING (relid),

@@ -4,7 +4,7 @@
 -- The subscriptions that feed each stream table, directly or through other stream tables.
 -- awaited is false if a paused or manual table lies between, since that counts as a base table.
 -- copying says that the first copy of one of the sources has not finished.
-CREATE FUNCTION pgtrickle_internal.subscribed()
+CREATE FUNCTION pgtrickle_internal.feeding_subscriptions()
 RETURNS TABLE (relid oid, subscription oid, awaited boolean, copying boolean)
 LANGUAGE plpgsql STABLE ROWS 100 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 #variable_conflict use_column
@@ -41,7 +41,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
            coalesce(f.target_seconds, 0)
     FROM pg_subscription s
     JOIN (SELECT subscription, min(CASE t.target_kind WHEN 'on_commit' THEN 1 ELSE extract(epoch FROM t.target) END)::float8
-          FROM pgtrickle_internal.subscribed() JOIN pgtrickle_internal.stream t USING (relid) GROUP BY 1) f (oid, target_seconds) USING (oid)
+          FROM pgtrickle_internal.feeding_subscriptions() JOIN pgtrickle_internal.stream t USING (relid) GROUP BY 1) f (oid, target_seconds) USING (oid)
 $$;
 
 -- The process that applies a subscription's commits, if it has heard from the publisher. It has applied every commit
@@ -83,7 +83,7 @@ BEGIN
                'name', quote_ident(s.name), 'enabled', s.enabled, 'running', s.running, 'copying', f.copying, 'lag_ms', s.lag_ms,
                'unreachable', s.note -> 'unreachable', 'unverified', s.note -> 'unverified', 'difference', s.note -> 'difference')
                ORDER BY s.name)
-    FROM pgtrickle_internal.subscribed() f JOIN state s USING (subscription)
+    FROM pgtrickle_internal.feeding_subscriptions() f JOIN state s USING (subscription)
     WHERE f.awaited GROUP BY f.relid;
 END
 $$;
@@ -97,7 +97,7 @@ DECLARE
     behind record;
 BEGIN
     WHILE EXISTS (SELECT FROM pg_subscription_rel) LOOP
-        SELECT s.* INTO behind FROM pgtrickle_internal.subscribed() f JOIN pgtrickle_internal.subscription_states() s USING (subscription)
+        SELECT s.* INTO behind FROM pgtrickle_internal.feeding_subscriptions() f JOIN pgtrickle_internal.subscription_states() s USING (subscription)
         WHERE f.relid = st AND (f.copying OR ((s.note ->> 'complete_at')::timestamptz >= since) IS NOT TRUE) LIMIT 1;
         EXIT WHEN NOT FOUND;
         IF (behind.note -> 'unverified')::boolean THEN

@@ -30,7 +30,7 @@ examine_site(Usage *usage, Site *site)
 
 /* The calls are examined last, once the types that records can hold are known. */
 static void
-survey(void *arg)
+collect_usage(void *arg)
 {
 	Usage	   *usage = arg;
 	ListCell   *cell;
@@ -63,7 +63,7 @@ json_of_units(List *units)
 /*
  * usage(view oid, owner oid, settings jsonb, may_lock boolean)
  * → functions, types, text_search, any_text_search, invalid_setting, units,
- *   and of functions and policies: views, definitions, relations, calls, reads, meaning
+ *   and of functions and policies: views, definitions, relations, calls, reads, semantics
  *
  * There are no units if the walk failed.
  */
@@ -79,9 +79,9 @@ pgt_usage(PG_FUNCTION_ARGS)
 	ListCell   *cell;
 	TupleDesc	desc;
 
-	initStringInfo(&usage.meaning);
+	initStringInfo(&usage.semantics);
 	/* Nothing in one owner's functions may fail a writer's commit, or another role's DDL. */
-	if (!attempt(survey, &usage))
+	if (!attempt(collect_usage, &usage))
 		usage.units = NIL;
 	foreach(cell, usage.settings)
 		if (json_text(&saved->root, lfirst(cell)) != NULL && !setting_try(lfirst(cell), json_text(&saved->root, lfirst(cell))))
@@ -94,7 +94,7 @@ pgt_usage(PG_FUNCTION_ARGS)
 			oid_list_to_array(usage.functions), oid_list_to_array(usage.types), oid_list_to_array(usage.text_search),
 			BoolGetDatum(usage.any_text_search), CStringGetTextDatum(invalid ? invalid : ""), json_of_units(usage.units),
 			oid_list_to_array(usage.inner_views), definitions, oid_list_to_array(usage.inner_relations),
-			oid_list_to_array(usage.inner_functions), json_of(usage.inner_reads), CStringGetTextDatum(usage.meaning.data)
+			oid_list_to_array(usage.inner_functions), json_of(usage.inner_reads), CStringGetTextDatum(usage.semantics.data)
 		};
 		bool		nulls[lengthof(values)] = {[4] = invalid == NULL};
 
