@@ -137,7 +137,7 @@ deserialize(FunctionCallInfo fcinfo, WrappedAggregate *aggregate, Datum stored)
 }
 
 static Datum
-add_state(FunctionCallInfo fcinfo, Stage stage)
+add_state(FunctionCallInfo fcinfo, AggregateStage stage)
 {
 	WrappedAggregate *aggregate = wrapped_aggregate(fcinfo, stage);
 	State	   *state = state_of(fcinfo, aggregate);
@@ -181,7 +181,7 @@ pgt_add_to_final_value(PG_FUNCTION_ARGS)
 }
 
 static Datum
-finish(FunctionCallInfo fcinfo, Stage stage)
+finish(FunctionCallInfo fcinfo, AggregateStage stage)
 {
 	WrappedAggregate *aggregate = wrapped_aggregate(fcinfo, stage);
 	NullableDatum result = state_of(fcinfo, aggregate)->datum;

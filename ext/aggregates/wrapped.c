@@ -95,7 +95,7 @@ is_polymorphic(Form_pg_proc function)
 }
 
 static WrappedAggregate *
-describe(Oid oid, Stage stage, Oid *types, int count, Oid collation)
+describe(Oid oid, AggregateStage stage, Oid *types, int count, Oid collation)
 {
 	WrappedAggregate *result = palloc0(sizeof(WrappedAggregate));
 	HeapTuple	tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(oid));
@@ -152,7 +152,7 @@ describe(Oid oid, Stage stage, Oid *types, int count, Oid collation)
 
 /* The OID is read from the call's expression, since a final function is given no arguments' values. */
 WrappedAggregate *
-wrapped_aggregate(FunctionCallInfo fcinfo, Stage stage)
+wrapped_aggregate(FunctionCallInfo fcinfo, AggregateStage stage)
 {
 	if (fcinfo->flinfo->fn_extra == NULL)
 	{

@@ -9,12 +9,12 @@
 #include "fmgr.h"
 
 /* What one of our aggregates takes, and returns. */
-typedef enum Stage
+typedef enum AggregateStage
 {
 	ROWS_TO_STATE,
 	STATES_TO_STATE,
 	STATES_TO_RESULT
-} Stage;
+} AggregateStage;
 
 typedef struct WrappedAggregate
 {
@@ -40,6 +40,6 @@ typedef struct WrappedAggregate
 #define state_argument(stage) ((stage) == STATES_TO_RESULT ? 2 : 0)
 
 /* Finds the aggregate that the present call names, and checks the types and the caller's rights. */
-extern WrappedAggregate *wrapped_aggregate(FunctionCallInfo fcinfo, Stage stage);
+extern WrappedAggregate *wrapped_aggregate(FunctionCallInfo fcinfo, AggregateStage stage);
 
 #endif

@@ -36,7 +36,7 @@ static HTAB *sources;
 static uint64 invalidations_seen;
 
 static void
-forget_source(Datum arg, Oid relid)
+invalidate_source(Datum arg, Oid relid)
 {
 	HASH_SEQ_STATUS all;
 	Source	   *source;
@@ -59,7 +59,7 @@ capture_init(void)
 	HASHCTL		options = {.keysize = sizeof(Oid),.entrysize = sizeof(Source)};
 
 	sources = hash_create("pg_trickle sources", 16, &options, HASH_ELEM | HASH_BLOBS);
-	CacheRegisterRelcacheCallback(forget_source, (Datum) 0);
+	CacheRegisterRelcacheCallback(invalidate_source, (Datum) 0);
 }
 
 static Bitmapset *

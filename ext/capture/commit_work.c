@@ -117,6 +117,6 @@ PG_FUNCTION_INFO_V1(pgt_clean_up_at_commit);
 Datum
 pgt_clean_up_at_commit(PG_FUNCTION_ARGS)
 {
-	commit_work_add(&commit_work.forgotten, PG_GETARG_OID(0));
+	commit_work_add(&commit_work.released, PG_GETARG_OID(0));
 	PG_RETURN_VOID();
 }

@@ -10,7 +10,7 @@ typedef struct CommitWork
 	List	   *to_refresh;		/* refresh these, if they are 'on_commit' */
 	List	   *invalidated;	/* invalidated before the commit began, and not left to the worker */
 	List	   *becoming_on_commit;	/* writers must maintain these from this transaction's commit on */
-	List	   *forgotten;		/* these are no longer stream tables, and may have left triggers or an index */
+	List	   *released;		/* these are no longer stream tables, and may have left triggers or an index */
 	List	   *announced;		/* sources that gain a consumer, and whose writers all know of it */
 	List	   *truncating;		/* sources whose coming TRUNCATE is already recorded */
 	SubTransactionId truncating_in;	/* that list holds only in this subtransaction */

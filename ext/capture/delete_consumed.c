@@ -29,58 +29,58 @@ typedef struct Consumers
 } Consumers;
 
 /* One pass over the buffer. A row can be shared, so it can meet sources besides those that it set out for. */
-typedef struct Release
+typedef struct DeletePass
 {
 	MemoryContext memory;
 	Oid			refreshed;		/* a table whose new frontier is not stored yet, or InvalidOid */
 	Frontier   *new_frontier;
 	List	   *consumers;		/* of each source met so far */
-} Release;
+} DeletePass;
 
 static Consumers *
-consumers_of(Release *release, Oid source)
+consumers_of(DeletePass *pass, Oid source)
 {
 	MemoryContext caller;
 	Consumers  *consumers;
 	ListCell   *cell;
 
-	foreach(cell, release->consumers)
+	foreach(cell, pass->consumers)
 		if (((Consumers *) lfirst(cell))->source == source)
 			return lfirst(cell);
 
-	caller = MemoryContextSwitchTo(release->memory);
+	caller = MemoryContextSwitchTo(pass->memory);
 	consumers = palloc(sizeof(Consumers));
 	*consumers = (Consumers) {source, try_lock_source_consumers(source)};
 	consumers->unread = consumers->locked ? capture_consumers(source) : NIL;
-	if (list_member_oid(consumers->unread, release->refreshed))
+	if (list_member_oid(consumers->unread, pass->refreshed))
 	{
-		consumers->unread = list_delete_oid(consumers->unread, release->refreshed);
-		consumers->frontiers = list_make1(release->new_frontier);
+		consumers->unread = list_delete_oid(consumers->unread, pass->refreshed);
+		consumers->frontiers = list_make1(pass->new_frontier);
 	}
-	release->consumers = lappend(release->consumers, consumers);
+	pass->consumers = lappend(pass->consumers, consumers);
 	MemoryContextSwitchTo(caller);
 	return consumers;
 }
 
 static void
-unlock_all(Release *release)
+unlock_all(DeletePass *pass)
 {
 	ListCell   *cell;
 
-	foreach(cell, release->consumers)
+	foreach(cell, pass->consumers)
 	{
 		Consumers  *consumers = lfirst(cell);
 
 		if (consumers->locked && !consumers->have_own_rows)
 			unlock_source_consumers(consumers->source);
 	}
-	release->consumers = NIL;
+	pass->consumers = NIL;
 }
 
 static Frontier *
-read_next_frontier(Release *release, Consumers *consumers)
+read_next_frontier(DeletePass *pass, Consumers *consumers)
 {
-	MemoryContext caller = MemoryContextSwitchTo(release->memory);
+	MemoryContext caller = MemoryContextSwitchTo(pass->memory);
 	Frontier   *frontier = NULL;
 
 	while (frontier == NULL && consumers->unread != NIL)
@@ -99,7 +99,7 @@ read_next_frontier(Release *release, Consumers *consumers)
 }
 
 static bool
-consumers_have_row(Release *release, Consumers *consumers, const BufferRow *row)
+consumers_have_row(DeletePass *pass, Consumers *consumers, const BufferRow *row)
 {
 	Frontier   *frontier;
 
@@ -110,7 +110,7 @@ consumers_have_row(Release *release, Consumers *consumers, const BufferRow *row)
 	for (int i = list_length(consumers->frontiers) - 1; i >= 0; i--)
 		if (!frontier_covers(list_nth(consumers->frontiers, i), row->xid, row->seq))
 			return false;
-	while ((frontier = read_next_frontier(release, consumers)) != NULL)
+	while ((frontier = read_next_frontier(pass, consumers)) != NULL)
 		if (!frontier_covers(frontier, row->xid, row->seq))
 			return false;
 	consumers->have_own_rows |= row->xid == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
@@ -118,12 +118,12 @@ consumers_have_row(Release *release, Consumers *consumers, const BufferRow *row)
 }
 
 static bool
-all_have_row(void *release, const BufferRow *row)
+all_have_row(void *pass, const BufferRow *row)
 {
 	ListCell   *cell;
 
 	foreach(cell, row->sources)
-		if (!consumers_have_row(release, consumers_of(release, lfirst_oid(cell)), row))
+		if (!consumers_have_row(pass, consumers_of(pass, lfirst_oid(cell)), row))
 			return false;
 	return true;
 }
@@ -135,34 +135,34 @@ all_have_row(void *release, const BufferRow *row)
 void
 pending_release(Oid relid, const Pending *pending, const Frontier *before, Frontier *after, Snapshot snapshot)
 {
-	Release		release = {CurrentMemoryContext, relid, after};
+	DeletePass	pass = {CurrentMemoryContext, relid, after};
 	ListCell   *cell;
 
 	if (pending->has_partition_rows)
 		partition_rows_release(relid, before, after, snapshot);
 	foreach(cell, pending->sources)
 	{
-		if (consumers_of(&release, lfirst_oid(cell))->locked)
-			buffer_scan(lfirst_oid(cell), before, snapshot, all_have_row, &release);
-		unlock_all(&release);
+		if (consumers_of(&pass, lfirst_oid(cell))->locked)
+			buffer_scan(lfirst_oid(cell), before, snapshot, all_have_row, &pass);
+		unlock_all(&pass);
 	}
 }
 
 /* Some consumer of the sources has taken no row from this transaction on. */
 static uint64
-first_unconsumed_xid(Release *release, List *sources)
+first_unconsumed_xid(DeletePass *pass, List *sources)
 {
 	uint64		first = PG_UINT64_MAX;
 	ListCell   *cell;
 
 	foreach(cell, sources)
 	{
-		Consumers  *consumers = consumers_of(release, lfirst_oid(cell));
+		Consumers  *consumers = consumers_of(pass, lfirst_oid(cell));
 		Frontier   *frontier;
 
 		if (!consumers->locked)
 			return FirstNormalTransactionId;
-		while ((frontier = read_next_frontier(release, consumers)) != NULL)
+		while ((frontier = read_next_frontier(pass, consumers)) != NULL)
 			first = Min(first, Max(frontier->snapshot->xmax, frontier->own_xid + 1));
 	}
 	return first;
@@ -174,14 +174,14 @@ Datum
 pgt_delete_consumed_changes(PG_FUNCTION_ARGS)
 {
 	Snapshot	snapshot = GetActiveSnapshot();
-	Release		release = {CurrentMemoryContext};
+	DeletePass	pass = {CurrentMemoryContext};
 	List	   *sources;
 
 	partition_rows_sweep(snapshot);
 	for (Oid key = InvalidOid; OidIsValid(key = buffer_next_key(key, snapshot, &sources));)
 	{
-		buffer_scan_before(key, first_unconsumed_xid(&release, sources), snapshot, all_have_row, &release);
-		unlock_all(&release);
+		buffer_scan_before(key, first_unconsumed_xid(&pass, sources), snapshot, all_have_row, &pass);
+		unlock_all(&pass);
 	}
 	PG_RETURN_VOID();
 }

@@ -1,8 +1,8 @@
 /*
  * Rows that come or go with a whole partition or inheritance child, and so fire no
  * row trigger. They concern only the stream tables that read the parent, so they
- * are kept in the change buffer under no source, each addressed to one store of one
- * stream table. The address takes the place of a buffer row's origins.
+ * are kept in the change buffer under no source, each for one store of one stream
+ * table. A PartitionRowsRecipient says which, in the place of a buffer row's origins.
  *
  * Each command also leaves a note for each table that came or went, even if it copied no row.
  */
@@ -26,13 +26,13 @@ typedef struct PartitionChange
 } PartitionChange;
 
 /* Record the table's rows as inserts or as deletes. Returns false if one is too wide. */
-extern bool partition_rows_add_rows(const PartitionChange *move, bool inserts);
+extern bool partition_rows_add_rows(const PartitionChange *partition, bool inserts);
 
 /* The table is ceasing to be an input. Keep its changes that the frontier does not cover. */
-extern void partition_rows_keep_pending(const PartitionChange *move, const Frontier *frontier);
+extern void partition_rows_keep_pending(const PartitionChange *partition, const Frontier *frontier);
 
 /* Leave the note. If the table arrives, its earlier changes in the buffer are for other stream tables. */
-extern void partition_rows_add_note(const PartitionChange *move, bool arrives, bool left_out_frozen_rows);
+extern void partition_rows_add_note(const PartitionChange *partition, bool arrives, bool left_out_frozen_rows);
 
 /* Add the rows of partitions that came or went under a stream table to what it has pending. */
 extern void partition_rows_measure(Oid relid, Pending *pending, const Frontier *frontier, Snapshot snapshot);
@@ -41,14 +41,14 @@ extern void partition_rows_measure(Oid relid, Pending *pending, const Frontier *
 extern bool partition_rows_precedes_arrival(const Pending *pending, const Input *input, const BufferRow *row);
 
 /* The row's data is a chunk, whose columns the input lists. */
-typedef void (*MovedCallback) (void *arg, const Input *input, const BufferRow *row);
+typedef void (*PartitionRowsCallback) (void *arg, const Input *input, const BufferRow *row);
 
 /* Visit the chunks for one store, whose last column is a weight. */
 extern void partition_rows_scan(Oid relid, const char *store, TupleDesc columns, const Frontier *frontier, Snapshot snapshot,
-					   MovedCallback callback, void *arg);
+					   PartitionRowsCallback callback, void *arg);
 
 /* Visit all of a stream table's rows, for their times. A note of frozen rows that were left out counts as one change. */
-extern void partition_rows_scan_times(Oid relid, const Frontier *frontier, Snapshot snapshot, MovedCallback callback, void *arg);
+extern void partition_rows_scan_times(Oid relid, const Frontier *frontier, Snapshot snapshot, PartitionRowsCallback callback, void *arg);
 
 /* Whether another transaction, which the snapshot does not see, has made a partition come or go. */
 extern bool partition_rows_since(Oid relid, Snapshot snapshot);

@@ -8,66 +8,66 @@
 #include "utils/snapmgr.h"
 
 #include "ext/capture/partition_rows.h"
-#include "ext/capture/partition_rows_address.h"
+#include "ext/capture/partition_rows_recipient.h"
 #include "ext/catalog/progress.h"
 #include "ext/lock/locks.h"
 
 /* A table that became an input, and the changes to it that were made before. */
-typedef struct Arrival
+typedef struct PartitionArrival
 {
 	Oid			source;
 	NameData	store;
 	Frontier	before;
-} Arrival;
+} PartitionArrival;
 
 /* What the callbacks below work on. Each uses some of the fields. */
-typedef struct Visit
+typedef struct PartitionRowsScan
 {
 	Oid			relid;
 	MemoryContext memory;
 	Pending    *pending;
 	const char *store;
 	uint32		types;
-	MovedCallback callback;
+	PartitionRowsCallback callback;
 	void	   *arg;
 	const Frontier *after;
 	bool		found;
-} Visit;
+} PartitionRowsScan;
 
-static Address *
-address_in(const BufferRow *row)
+static PartitionRowsRecipient *
+recipient_in(const BufferRow *row)
 {
-	return (Address *) PG_DETOAST_DATUM_COPY(PointerGetDatum(row->origins));
+	return (PartitionRowsRecipient *) PG_DETOAST_DATUM_COPY(PointerGetDatum(row->origins));
 }
 
 static void
-add_arrival(const Visit *visit, const Address *address, const BufferRow *row)
+add_arrival(const PartitionRowsScan *scan, const PartitionRowsRecipient *recipient, const BufferRow *row)
 {
-	MemoryContext caller = MemoryContextSwitchTo(visit->memory);
-	Arrival    *arrival = palloc(sizeof(Arrival));
+	MemoryContext caller = MemoryContextSwitchTo(scan->memory);
+	PartitionArrival *arrival = palloc(sizeof(PartitionArrival));
 
-	*arrival = (Arrival) {address->source, address->store, {(StoredSnapshot *) PG_DETOAST_DATUM_COPY(PointerGetDatum(row->data)), row->xid, row->seq}};
-	visit->pending->arrivals = lappend(visit->pending->arrivals, arrival);
+	*arrival = (PartitionArrival) {recipient->source, recipient->store, {(StoredSnapshot *) PG_DETOAST_DATUM_COPY(PointerGetDatum(row->data)), row->xid, row->seq}};
+	scan->pending->arrivals = lappend(scan->pending->arrivals, arrival);
 	MemoryContextSwitchTo(caller);
 }
 
 static bool
 measure_row(void *arg, const BufferRow *row)
 {
-	Visit	   *visit = arg;
-	Pending    *pending = visit->pending;
-	Address    *address = address_in(row);
+	PartitionRowsScan *scan = arg;
+	Pending    *pending = scan->pending;
+	PartitionRowsRecipient *recipient = recipient_in(row);
 
-	if (address->relid != visit->relid)
+	if (recipient->relid != scan->relid)
 		return false;
 	pending->has_partition_rows = true;
-	pending->left_out_frozen_rows |= address->left_out_frozen_rows;
+	pending->left_out_frozen_rows |= recipient->left_out_frozen_rows;
 	pending->buffer_rows++;
 	pending->changes += row->changes;
 	pending->growth += row->growth;
-	if (address->kind == PARTITION_ROWS_ARRIVAL)
-		add_arrival(visit, address, row);
-	if (address->kind != PARTITION_ROWS_CHUNK)
+	if (recipient->kind == PARTITION_ROWS_ARRIVAL)
+		add_arrival(scan, recipient, row);
+	if (recipient->kind != PARTITION_ROWS_CHUNK)
 		return false;
 
 	/* The command's own time is that of its invalidation. */
@@ -80,7 +80,7 @@ measure_row(void *arg, const BufferRow *row)
 void
 partition_rows_measure(Oid relid, Pending *pending, const Frontier *frontier, Snapshot snapshot)
 {
-	buffer_scan(PARTITION_ROWS_KEY, frontier, snapshot, measure_row, &(Visit) {relid, CurrentMemoryContext, pending});
+	buffer_scan(PARTITION_ROWS_KEY, frontier, snapshot, measure_row, &(PartitionRowsScan) {relid, CurrentMemoryContext, pending});
 }
 
 bool
@@ -90,7 +90,7 @@ partition_rows_precedes_arrival(const Pending *pending, const Input *input, cons
 
 	foreach(cell, pending->arrivals)
 	{
-		Arrival    *arrival = lfirst(cell);
+		PartitionArrival *arrival = lfirst(cell);
 
 		if (arrival->source == input->source && strcmp(NameStr(arrival->store), input->store) == 0 &&
 			frontier_covers(&arrival->before, row->xid, row->seq))
@@ -102,58 +102,58 @@ partition_rows_precedes_arrival(const Pending *pending, const Input *input, cons
 static bool
 pass_on_chunk(void *arg, const BufferRow *row)
 {
-	Visit	   *visit = arg;
-	Address    *address = address_in(row);
+	PartitionRowsScan *scan = arg;
+	PartitionRowsRecipient *recipient = recipient_in(row);
 	BufferRow	chunk = *row;
 
-	if (address->relid != visit->relid || address->kind != PARTITION_ROWS_CHUNK || strcmp(NameStr(address->store), visit->store) != 0)
+	if (recipient->relid != scan->relid || recipient->kind != PARTITION_ROWS_CHUNK || strcmp(NameStr(recipient->store), scan->store) != 0)
 		return false;
-	if (address->types != visit->types)
+	if (recipient->types != scan->types)
 		elog(ERROR, "the rows of a partition were captured for another plan");
 	chunk.origins = NULL;
-	visit->callback(visit->arg, &(Input) {address->source, NameStr(address->store), address->attnums, address->count}, &chunk);
+	scan->callback(scan->arg, &(Input) {recipient->source, NameStr(recipient->store), recipient->attnums, recipient->count}, &chunk);
 	return false;
 }
 
 void
 partition_rows_scan(Oid relid, const char *store, TupleDesc columns, const Frontier *frontier, Snapshot snapshot,
-		   MovedCallback callback, void *arg)
+		   PartitionRowsCallback callback, void *arg)
 {
-	Visit		visit = {relid,.store = store,.callback = callback,.arg = arg};
+	PartitionRowsScan scan = {relid,.store = store,.callback = callback,.arg = arg};
 
 	for (int i = 0; i < columns->natts - 1; i++)
-		visit.types = hash_combine(visit.types, TupleDescAttr(columns, i)->atttypid);
-	buffer_scan(PARTITION_ROWS_KEY, frontier, snapshot, pass_on_chunk, &visit);
+		scan.types = hash_combine(scan.types, TupleDescAttr(columns, i)->atttypid);
+	buffer_scan(PARTITION_ROWS_KEY, frontier, snapshot, pass_on_chunk, &scan);
 }
 
 static bool
 pass_on_time(void *arg, const BufferRow *row)
 {
-	Visit	   *visit = arg;
-	Address    *address = address_in(row);
+	PartitionRowsScan *scan = arg;
+	PartitionRowsRecipient *recipient = recipient_in(row);
 	BufferRow	plain = *row;
 
 	plain.origins = NULL;
-	if (address->left_out_frozen_rows)
+	if (recipient->left_out_frozen_rows)
 		plain.changes = plain.growth = 1;
-	if (address->relid == visit->relid)
-		visit->callback(visit->arg, NULL, &plain);
+	if (recipient->relid == scan->relid)
+		scan->callback(scan->arg, NULL, &plain);
 	return false;
 }
 
 void
-partition_rows_scan_times(Oid relid, const Frontier *frontier, Snapshot snapshot, MovedCallback callback, void *arg)
+partition_rows_scan_times(Oid relid, const Frontier *frontier, Snapshot snapshot, PartitionRowsCallback callback, void *arg)
 {
-	buffer_scan(PARTITION_ROWS_KEY, frontier, snapshot, pass_on_time, &(Visit) {relid,.callback = callback,.arg = arg});
+	buffer_scan(PARTITION_ROWS_KEY, frontier, snapshot, pass_on_time, &(PartitionRowsScan) {relid,.callback = callback,.arg = arg});
 }
 
 static bool
 find_note(void *arg, const BufferRow *row)
 {
-	Visit	   *visit = arg;
-	Address    *address = address_in(row);
+	PartitionRowsScan *scan = arg;
+	PartitionRowsRecipient *recipient = recipient_in(row);
 
-	visit->found |= address->relid == visit->relid && address->kind != PARTITION_ROWS_CHUNK;
+	scan->found |= recipient->relid == scan->relid && recipient->kind != PARTITION_ROWS_CHUNK;
 	return false;
 }
 
@@ -162,32 +162,32 @@ partition_rows_since(Oid relid, Snapshot snapshot)
 {
 	Frontier	seen = {snapshot_store(snapshot), U64FromFullTransactionId(GetTopFullTransactionIdIfAny()), PG_INT64_MAX};
 	Snapshot	latest = RegisterSnapshot(GetLatestSnapshot());
-	Visit		visit = {relid};
+	PartitionRowsScan scan = {relid};
 
-	buffer_scan(PARTITION_ROWS_KEY, &seen, latest, find_note, &visit);
+	buffer_scan(PARTITION_ROWS_KEY, &seen, latest, find_note, &scan);
 	UnregisterSnapshot(latest);
-	return visit.found;
+	return scan.found;
 }
 
 static bool
 is_consumed(void *arg, const BufferRow *row)
 {
-	Visit	   *visit = arg;
+	PartitionRowsScan *scan = arg;
 
-	return address_in(row)->relid == visit->relid && frontier_covers(visit->after, row->xid, row->seq);
+	return recipient_in(row)->relid == scan->relid && frontier_covers(scan->after, row->xid, row->seq);
 }
 
 void
 partition_rows_release(Oid relid, const Frontier *before, const Frontier *after, Snapshot snapshot)
 {
-	buffer_scan(PARTITION_ROWS_KEY, before, snapshot, is_consumed, &(Visit) {relid,.after = after});
+	buffer_scan(PARTITION_ROWS_KEY, before, snapshot, is_consumed, &(PartitionRowsScan) {relid,.after = after});
 }
 
 /* A table without a frontier needs no row, unless a refresh under an older snapshot is giving it one. */
 static bool
 is_unwanted(void *arg, const BufferRow *row)
 {
-	Oid			relid = address_in(row)->relid;
+	Oid			relid = recipient_in(row)->relid;
 	Progress	progress;
 	bool		unwanted;
 

@@ -11,41 +11,41 @@
 
 #include "ext/capture/commit_work.h"
 #include "ext/capture/partition_rows.h"
-#include "ext/capture/partition_rows_address.h"
+#include "ext/capture/partition_rows_recipient.h"
 #include "ext/capture/staging.h"
 #include "ext/common/compat.h"
 
-static Address *
-address_of(const PartitionChange *move, MovedKind kind)
+static PartitionRowsRecipient *
+recipient_of(const PartitionChange *partition, PartitionRowsKind kind)
 {
-	const Input *input = move->input;
-	Size		size = offsetof(Address, attnums) + input->count * sizeof(int16);
-	Address    *address = palloc0(size);
+	const Input *input = partition->input;
+	Size		size = offsetof(PartitionRowsRecipient, attnums) + input->count * sizeof(int16);
+	PartitionRowsRecipient *recipient = palloc0(size);
 
-	SET_VARSIZE(address, size);
-	address->relid = move->relid;
-	address->source = input->source;
-	address->kind = kind;
-	address->count = input->count;
-	namestrcpy(&address->store, input->store);
+	SET_VARSIZE(recipient, size);
+	recipient->relid = partition->relid;
+	recipient->source = input->source;
+	recipient->kind = kind;
+	recipient->count = input->count;
+	namestrcpy(&recipient->store, input->store);
 	for (int i = 0; i < input->count; i++)
 	{
-		address->attnums[i] = input->attnums[i];
-		address->types = hash_combine(address->types, TupleDescAttr(RelationGetDescr(move->table), input->attnums[i] - 1)->atttypid);
+		recipient->attnums[i] = input->attnums[i];
+		recipient->types = hash_combine(recipient->types, TupleDescAttr(RelationGetDescr(partition->table), input->attnums[i] - 1)->atttypid);
 	}
-	return address;
+	return recipient;
 }
 
 /* A chunk lists its columns in the table's order. */
 static ChunkLayout *
-layout_of(const PartitionChange *move)
+layout_of(const PartitionChange *partition)
 {
-	TupleDesc	desc = RelationGetDescr(move->table);
-	ChunkLayout *layout = palloc0(chunk_layout_size(move->input->count));
+	TupleDesc	desc = RelationGetDescr(partition->table);
+	ChunkLayout *layout = palloc0(chunk_layout_size(partition->input->count));
 	Bitmapset  *attnums = NULL;
 
-	for (int i = 0; i < move->input->count; i++)
-		attnums = bms_add_member(attnums, move->input->attnums[i]);
+	for (int i = 0; i < partition->input->count; i++)
+		attnums = bms_add_member(attnums, partition->input->attnums[i]);
 	layout->negated_version = -CHUNK_VERSION;
 	for (int attnum = -1; (attnum = bms_next_member(attnums, attnum)) >= 0;)
 		layout->columns[layout->count++] = (ChunkColumn) {attnum, TupleDescAttr(desc, attnum - 1)->attlen, TupleDescAttr(desc, attnum - 1)->attbyval};
@@ -64,12 +64,12 @@ write_chunk(BufferRow *row, StringInfo data, bool inserts)
 }
 
 bool
-partition_rows_add_rows(const PartitionChange *move, bool inserts)
+partition_rows_add_rows(const PartitionChange *partition, bool inserts)
 {
-	ChunkLayout *layout = layout_of(move);
-	BufferRow	row = {.source = PARTITION_ROWS_KEY,.origins = (bytea *) address_of(move, PARTITION_ROWS_CHUNK)};
-	TableScanDesc scan = table_beginscan(move->table, move->snapshot, 0, NULL);
-	TupleTableSlot *slot = table_slot_create(move->table, NULL);
+	ChunkLayout *layout = layout_of(partition);
+	BufferRow	row = {.source = PARTITION_ROWS_KEY,.origins = (bytea *) recipient_of(partition, PARTITION_ROWS_CHUNK)};
+	TableScanDesc scan = table_beginscan(partition->table, partition->snapshot, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(partition->table, NULL);
 	bool		all_fit = true;
 	StringInfoData change;
 	StringInfoData data;
@@ -102,48 +102,48 @@ partition_rows_add_rows(const PartitionChange *move, bool inserts)
 	return all_fit;
 }
 
-typedef struct Keeper
+typedef struct KeepPendingContext
 {
-	const PartitionChange *move;
-	Address    *address;
+	const PartitionChange *partition;
+	PartitionRowsRecipient *recipient;
 	Pending		earlier;		/* the rows of partitions that came or went earlier */
-} Keeper;
+} KeepPendingContext;
 
 /* The copy keeps its transaction and number. So if a refresh is consuming the original now, its frontier will cover both. */
 static bool
 keep_row(void *arg, const BufferRow *row)
 {
-	Keeper	   *keeper = arg;
+	KeepPendingContext *context = arg;
 	BufferRow	copy = *row;
 
-	if (partition_rows_precedes_arrival(&keeper->earlier, keeper->move->input, row))
+	if (partition_rows_precedes_arrival(&context->earlier, context->partition->input, row))
 		return false;
 	copy.source = PARTITION_ROWS_KEY;
-	copy.origins = (bytea *) keeper->address;
+	copy.origins = (bytea *) context->recipient;
 	copy.data = DatumGetByteaP(PointerGetDatum(row->data));
 	buffer_insert(&copy);
 	return false;
 }
 
 void
-partition_rows_keep_pending(const PartitionChange *move, const Frontier *frontier)
+partition_rows_keep_pending(const PartitionChange *partition, const Frontier *frontier)
 {
-	Keeper		keeper = {move, address_of(move, PARTITION_ROWS_CHUNK), {.commits = samples_create()}};
+	KeepPendingContext context = {partition, recipient_of(partition, PARTITION_ROWS_CHUNK), {.commits = samples_create()}};
 
-	partition_rows_measure(move->relid, &keeper.earlier, frontier, move->snapshot);
-	buffer_scan(move->input->source, frontier, move->snapshot, keep_row, &keeper);
+	partition_rows_measure(partition->relid, &context.earlier, frontier, partition->snapshot);
+	buffer_scan(partition->input->source, frontier, partition->snapshot, keep_row, &context);
 }
 
 void
-partition_rows_add_note(const PartitionChange *move, bool arrives, bool left_out_frozen_rows)
+partition_rows_add_note(const PartitionChange *partition, bool arrives, bool left_out_frozen_rows)
 {
-	Address    *address = address_of(move, arrives ? PARTITION_ROWS_ARRIVAL : PARTITION_ROWS_NOTE);
+	PartitionRowsRecipient *recipient = recipient_of(partition, arrives ? PARTITION_ROWS_ARRIVAL : PARTITION_ROWS_NOTE);
 	BufferRow	row = {
-		.source = PARTITION_ROWS_KEY,.seq = staging_next_number(),.committed_at = GetCurrentTimestamp(),.origins = (bytea *) address,
-		.data = arrives ? (bytea *) snapshot_store(move->snapshot) : cstring_to_text("")
+		.source = PARTITION_ROWS_KEY,.seq = staging_next_number(),.committed_at = GetCurrentTimestamp(),.origins = (bytea *) recipient,
+		.data = arrives ? (bytea *) snapshot_store(partition->snapshot) : cstring_to_text("")
 	};
 
-	address->left_out_frozen_rows = left_out_frozen_rows;
+	recipient->left_out_frozen_rows = left_out_frozen_rows;
 	buffer_insert(&row);
 	commit_work.changed_partitions = true;
 }

@@ -61,16 +61,16 @@ input_attnums(const Input *input)
 	return PointerGetDatum(construct_array(numbers, input->count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
 }
 
-typedef struct Measure
+typedef struct MeasureContext
 {
 	Pending		pending;
 	uint64		own_xid;
-} Measure;
+} MeasureContext;
 
 static bool
 measure_row(void *arg, const BufferRow *row)
 {
-	Measure    *measure = arg;
+	MeasureContext *measure = arg;
 	Pending    *pending = &measure->pending;
 
 	pending->buffer_rows++;
@@ -92,7 +92,7 @@ measure_row(void *arg, const BufferRow *row)
 Pending
 pending_measure(Oid relid, List *sources, const Frontier *frontier, Snapshot snapshot)
 {
-	Measure		measure = {.pending.commits = samples_create(),.own_xid = frontier->own_xid};
+	MeasureContext measure = {.pending.commits = samples_create(),.own_xid = frontier->own_xid};
 	ListCell   *cell;
 
 	foreach(cell, sources)

@@ -13,14 +13,14 @@
 #include "ext/worker/wakeups.h"
 
 /* One source's unwritten changes. */
-typedef struct Gathered
+typedef struct StagedChanges
 {
 	StringInfoData data;		/* room for a varlena header, then a chunk */
 	int32		changes;
 	int32		growth;
 	int64		unsealed;		/* changes since the last seal, written or not */
 	bytea	   *origins;
-} Gathered;
+} StagedChanges;
 
 /*
  * How things stood when a subtransaction first touched them. If it aborts, the
@@ -29,73 +29,73 @@ typedef struct Gathered
 typedef struct Savepoint
 {
 	SubTransactionId id;
-	Gathered	before;
+	StagedChanges before;
 	struct Savepoint *outer;
 } Savepoint;
 
-typedef struct Stage
+typedef struct StagedSource
 {
 	Oid			source;
-	Gathered	now;
+	StagedChanges now;
 	Savepoint  *savepoint;
-} Stage;
+} StagedSource;
 
 /* These live in TopTransactionContext. */
-static List *stages;
-static Stage *latest;
+static List *staged_sources;
+static StagedSource *latest;
 static int64 last_seq;
 
-static Stage *
-find_stage(Oid source)
+static StagedSource *
+find_staged(Oid source)
 {
 	MemoryContext caller;
 	ListCell   *cell;
 
 	if (latest != NULL && latest->source == source)
 		return latest;
-	foreach(cell, stages)
-		if (((Stage *) lfirst(cell))->source == source)
+	foreach(cell, staged_sources)
+		if (((StagedSource *) lfirst(cell))->source == source)
 			return latest = lfirst(cell);
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	latest = palloc0(sizeof(Stage));
+	latest = palloc0(sizeof(StagedSource));
 	latest->source = source;
 	initStringInfo(&latest->now.data);
 	latest->now.data.len = VARHDRSZ;
-	stages = lappend(stages, latest);
+	staged_sources = lappend(staged_sources, latest);
 	MemoryContextSwitchTo(caller);
 	return latest;
 }
 
-/* Call before changing a stage. */
+/* Call before changing what is staged for a source. */
 static void
-touch(Stage *stage)
+touch(StagedSource *staged)
 {
 	SubTransactionId id = GetCurrentSubTransactionId();
 	Savepoint  *savepoint;
-	StringInfo	data = &stage->now.data;
+	StringInfo	data = &staged->now.data;
 
-	if (id == TopSubTransactionId || (stage->savepoint != NULL && stage->savepoint->id == id))
+	if (id == TopSubTransactionId || (staged->savepoint != NULL && staged->savepoint->id == id))
 		return;
 	savepoint = MemoryContextAlloc(TopTransactionContext, sizeof(Savepoint));
-	*savepoint = (Savepoint) {id, stage->now, stage->savepoint};
+	*savepoint = (Savepoint) {id, staged->now, staged->savepoint};
 	savepoint->before.data.maxlen = data->len + 1;
 	savepoint->before.data.data = memcpy(MemoryContextAlloc(TopTransactionContext, data->len + 1),
 										 data->data, data->len);
-	stage->savepoint = savepoint;
+	staged->savepoint = savepoint;
 }
 
 static void
-write_stage(Stage *stage, int64 seq, TimestampTz committed_at)
+write_staged(StagedSource *staged, int64 seq, TimestampTz committed_at)
 {
-	Gathered   *now = &stage->now;
+	StagedChanges *now = &staged->now;
 	BufferRow	row = {
-		.source = stage->source,.seq = seq,.changes = now->changes,.growth = now->growth,
+		.source = staged->source,.seq = seq,.changes = now->changes,.growth = now->growth,
 		.committed_at = committed_at,.origins = committed_at ? now->origins : NULL,
 		.data = (bytea *) now->data.data
 	};
 
-	touch(stage);
+	touch(staged);
 	SET_VARSIZE(row.data, now->data.len);
 	buffer_insert(&row);
 	now->data.len = VARHDRSZ;
@@ -105,17 +105,17 @@ write_stage(Stage *stage, int64 seq, TimestampTz committed_at)
 void
 staging_add(Oid source, const ChunkLayout *layout, StringInfo change, int growth)
 {
-	Stage	   *stage = find_stage(source);
-	Gathered   *now = &stage->now;
+	StagedSource *staged = find_staged(source);
+	StagedChanges *now = &staged->now;
 	int			layout_size = chunk_layout_size(layout->count);
 	bool		fits = now->data.len + change->len <= CHUNK_BYTES;
 	bool		same_layout = now->data.len >= VARHDRSZ + layout_size &&
 		memcmp(now->data.data + VARHDRSZ, layout, layout_size) == 0;
 
 	commit_work_schedule();
-	touch(stage);
+	touch(staged);
 	if (now->changes > 0 && !(fits && same_layout))
-		write_stage(stage, ++last_seq, 0);
+		write_staged(staged, ++last_seq, 0);
 	if (now->changes == 0)
 		appendBinaryStringInfoNT(&now->data, (const char *) layout, layout_size);
 	appendBinaryStringInfoNT(&now->data, change->data, change->len);
@@ -123,7 +123,7 @@ staging_add(Oid source, const ChunkLayout *layout, StringInfo change, int growth
 	now->growth += growth;
 	now->unsealed++;
 	if (now->data.len > CHUNK_BYTES)
-		write_stage(stage, ++last_seq, 0);
+		write_staged(staged, ++last_seq, 0);
 }
 
 void
@@ -131,16 +131,16 @@ staging_set_origins(Oid source, const Quantiles *origins)
 {
 	ListCell   *cell;
 
-	foreach(cell, stages)
+	foreach(cell, staged_sources)
 	{
-		Stage	   *stage = lfirst(cell);
+		StagedSource *staged = lfirst(cell);
 		MemoryContext caller;
 
-		if (stage->source != source || stage->now.origins != NULL)
+		if (staged->source != source || staged->now.origins != NULL)
 			continue;
-		touch(stage);
+		touch(staged);
 		caller = MemoryContextSwitchTo(TopTransactionContext);
-		stage->now.origins = quantiles_pack(origins);
+		staged->now.origins = quantiles_pack(origins);
 		MemoryContextSwitchTo(caller);
 	}
 }
@@ -150,9 +150,9 @@ staging_has_written(Oid source)
 {
 	ListCell   *cell;
 
-	foreach(cell, stages)
-		if (((Stage *) lfirst(cell))->source == source)
-			return ((Stage *) lfirst(cell))->now.unsealed > 0;
+	foreach(cell, staged_sources)
+		if (((StagedSource *) lfirst(cell))->source == source)
+			return ((StagedSource *) lfirst(cell))->now.unsealed > 0;
 	return false;
 }
 
@@ -175,9 +175,9 @@ staging_flush(void)
 {
 	ListCell   *cell;
 
-	foreach(cell, stages)
-		if (((Stage *) lfirst(cell))->now.changes > 0)
-			write_stage(lfirst(cell), ++last_seq, 0);
+	foreach(cell, staged_sources)
+		if (((StagedSource *) lfirst(cell))->now.changes > 0)
+			write_staged(lfirst(cell), ++last_seq, 0);
 	return last_seq;
 }
 
@@ -203,19 +203,19 @@ staging_seal(void)
 	int64		seq = ++last_seq;
 	ListCell   *cell;
 
-	foreach(cell, stages)
+	foreach(cell, staged_sources)
 	{
-		Stage	   *stage = lfirst(cell);
+		StagedSource *staged = lfirst(cell);
 
-		if (stage->now.unsealed == 0)
+		if (staged->now.unsealed == 0)
 			continue;
 
 		/* With no changes left, the row only gives the commit's time to consumers that have yet to take the earlier rows. */
-		if (stage->now.changes > 0 || unwritten_changes_consumed(stage->source) < stage->now.unsealed)
-			write_stage(stage, seq, now);
-		wakeups_note_write(stage->source, stage->now.unsealed);
-		stage->now.unsealed = 0;
-		changed = lappend_oid(changed, stage->source);
+		if (staged->now.changes > 0 || unwritten_changes_consumed(staged->source) < staged->now.unsealed)
+			write_staged(staged, seq, now);
+		wakeups_note_write(staged->source, staged->now.unsealed);
+		staged->now.unsealed = 0;
+		changed = lappend_oid(changed, staged->source);
 	}
 	return changed;
 }
@@ -225,10 +225,10 @@ staging_end_subtransaction(SubTransactionId id, SubTransactionId parent, bool co
 {
 	ListCell   *cell;
 
-	foreach(cell, stages)
+	foreach(cell, staged_sources)
 	{
-		Stage	   *stage = lfirst(cell);
-		Savepoint  *savepoint = stage->savepoint;
+		StagedSource *staged = lfirst(cell);
+		Savepoint  *savepoint = staged->savepoint;
 
 		if (savepoint == NULL || savepoint->id != id)
 			continue;
@@ -239,10 +239,10 @@ staging_end_subtransaction(SubTransactionId id, SubTransactionId parent, bool co
 			savepoint->id = parent;
 			continue;
 		}
-		pfree(commit ? savepoint->before.data.data : stage->now.data.data);
+		pfree(commit ? savepoint->before.data.data : staged->now.data.data);
 		if (!commit)
-			stage->now = savepoint->before;
-		stage->savepoint = savepoint->outer;
+			staged->now = savepoint->before;
+		staged->savepoint = savepoint->outer;
 		pfree(savepoint);
 	}
 }
@@ -250,7 +250,7 @@ staging_end_subtransaction(SubTransactionId id, SubTransactionId parent, bool co
 void
 staging_end_transaction(void)
 {
-	stages = NIL;
+	staged_sources = NIL;
 	latest = NULL;
 	last_seq = 0;
 }

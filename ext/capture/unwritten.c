@@ -14,12 +14,12 @@
 #define MAX_ROW_BYTES BLCKSZ
 
 /* Like a heap tuple, a row knows the subtransactions that added and deleted it. */
-typedef struct Unwritten
+typedef struct UnwrittenRow
 {
 	BufferRow	row;
 	SubTransactionId added_in;
 	SubTransactionId deleted_in;
-} Unwritten;
+} UnwrittenRow;
 
 static bool keeping;
 static List *rows;				/* in TopTransactionContext */
@@ -40,13 +40,13 @@ bool
 unwritten_keep(const BufferRow *row)
 {
 	MemoryContext caller;
-	Unwritten  *kept;
+	UnwrittenRow *kept;
 
 	if (!keeping || list_length(rows) == MAX_ROWS || VARSIZE(row->data) > MAX_ROW_BYTES)
 		return false;
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	kept = palloc(sizeof(Unwritten));
-	*kept = (Unwritten) {*row, GetCurrentSubTransactionId(), InvalidSubTransactionId};
+	kept = palloc(sizeof(UnwrittenRow));
+	*kept = (UnwrittenRow) {*row, GetCurrentSubTransactionId(), InvalidSubTransactionId};
 	kept->row.xid = U64FromFullTransactionId(GetTopFullTransactionId());
 	kept->row.data = copy_bytes(row->data);
 	kept->row.origins = copy_bytes(row->origins);
@@ -63,7 +63,7 @@ unwritten_scan(Oid source, const Frontier *frontier, BufferCallback callback, vo
 
 	foreach(cell, rows)
 	{
-		Unwritten  *kept = lfirst(cell);
+		UnwrittenRow *kept = lfirst(cell);
 
 		if (kept->row.source == source && kept->deleted_in == InvalidSubTransactionId &&
 			!frontier_covers(frontier, kept->row.xid, kept->row.seq) && callback(arg, &kept->row))
@@ -79,7 +79,7 @@ unwritten_changes_consumed(Oid source)
 
 	foreach(cell, rows)
 	{
-		Unwritten  *kept = lfirst(cell);
+		UnwrittenRow *kept = lfirst(cell);
 
 		if (kept->row.source == source && kept->deleted_in != InvalidSubTransactionId)
 			changes += kept->row.changes;
@@ -130,7 +130,7 @@ unwritten_write(void)
 	keeping = false;
 	foreach(cell, rows)
 	{
-		Unwritten  *kept = lfirst(cell);
+		UnwrittenRow *kept = lfirst(cell);
 		BufferRow  *row = &kept->row;
 
 		if (kept->deleted_in != InvalidSubTransactionId)
@@ -156,7 +156,7 @@ unwritten_abort_subtransaction(SubTransactionId id)
 
 	foreach(cell, rows)
 	{
-		Unwritten  *kept = lfirst(cell);
+		UnwrittenRow *kept = lfirst(cell);
 
 		if (kept->added_in >= id)
 			rows = foreach_delete_current(rows, cell);

@@ -10,13 +10,13 @@
 
 #include "ext/common/shared.h"
 
-typedef struct Area
+typedef struct SharedMemoryArea
 {
 	const char *name;
 	Size		size;
 	void	  **pointer;
 	void		(*initialize) (void);
-} Area;
+} SharedMemoryArea;
 
 static List *areas;
 static shmem_request_hook_type next_request_hook;
@@ -31,7 +31,7 @@ request_areas(void)
 		next_request_hook();
 	foreach(cell, areas)
 	{
-		Area	   *area = lfirst(cell);
+		SharedMemoryArea *area = lfirst(cell);
 
 		RequestAddinShmemSpace(area->size);
 		RequestNamedLWLockTranche(area->name, 1);
@@ -48,7 +48,7 @@ create_areas(void)
 		next_startup_hook();
 	foreach(cell, areas)
 	{
-		Area	   *area = lfirst(cell);
+		SharedMemoryArea *area = lfirst(cell);
 		bool		found;
 
 		if (area->pointer != NULL)
@@ -61,7 +61,7 @@ void
 shared_reserve(const char *name, Size size, void **pointer, void (*initialize) (void))
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	Area	   *area = palloc(sizeof(Area));
+	SharedMemoryArea *area = palloc(sizeof(SharedMemoryArea));
 
 	if (areas == NIL)
 	{
@@ -70,7 +70,7 @@ shared_reserve(const char *name, Size size, void **pointer, void (*initialize) (
 		next_startup_hook = shmem_startup_hook;
 		shmem_startup_hook = create_areas;
 	}
-	*area = (Area) {name, size, pointer, initialize};
+	*area = (SharedMemoryArea) {name, size, pointer, initialize};
 	areas = lappend(areas, area);
 	MemoryContextSwitchTo(caller);
 }

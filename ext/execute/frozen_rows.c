@@ -7,10 +7,10 @@
 #include "ext/execute/frozen_rows.h"
 
 /* When a row froze, as against the span of the changes. */
-typedef enum Froze
+typedef enum WhenFrozen
 {
 	NOT_YET, MEANWHILE, BEFORE
-} Froze;
+} WhenFrozen;
 
 typedef struct Filter
 {
@@ -53,8 +53,8 @@ frozen_rows_has(const Run *run, const Datum *values, const bool *nulls)
 	return run->frozen != NULL && frozen_at(run->frozen, values, nulls, run->execution->freezing.to);
 }
 
-static Froze
-froze(const Filter *filter, const Datum *values, const bool *nulls)
+static WhenFrozen
+when_frozen(const Filter *filter, const Datum *values, const bool *nulls)
 {
 	const Freezing *freezing = filter->freezing;
 
@@ -68,7 +68,7 @@ static void
 add_row(void *arg, Datum *values, bool *nulls, int64 weight)
 {
 	Filter	   *filter = arg;
-	Froze		when = froze(filter, values, nulls);
+	WhenFrozen	when = when_frozen(filter, values, nulls);
 
 	if (filter->weight_column >= 0)
 		weight *= DatumGetInt64(values[filter->weight_column]);
@@ -128,7 +128,7 @@ filter_key(void *arg, NetRow *going, int going_count, NetRow *coming, int coming
 
 	for (NetRow *row = going; row < going + going_count; row++)
 	{
-		Froze		when = froze(filter, row->values, row->nulls);
+		WhenFrozen	when = when_frozen(filter, row->values, row->nulls);
 
 		if (when == NOT_YET || (when == MEANWHILE && filter->judged))
 		{
@@ -141,7 +141,7 @@ filter_key(void *arg, NetRow *going, int going_count, NetRow *coming, int coming
 	}
 	for (NetRow *row = coming; row < coming + coming_count; row++)
 	{
-		Froze		when = froze(filter, row->values, row->nulls);
+		WhenFrozen	when = when_frozen(filter, row->values, row->nulls);
 
 		if (when == NOT_YET || (filter->judged && (when == MEANWHILE || filter->spec->row_wise)))
 			continue;

@@ -2,7 +2,7 @@
  * Statements do not go through SPI's plan cache, for two reasons. Their text is
  * parsed under one search_path and run under another, the owner's, which the
  * owner's functions may need. And the best plan depends on the stores' sizes.
- * Kept plans go when stream.c forgets the stream table, which it does on any
+ * Kept plans go when stream.c drops the stream table from its cache, as on any
  * invalidation that could concern them.
  */
 #include "postgres.h"

@@ -24,7 +24,7 @@
 #define BIT(input) (UINT64CONST(1) << (input))
 
 static char *
-spell_term(const Step *step, uint64 undo, uint64 old)
+term_sql(const Step *step, uint64 undo, uint64 old)
 {
 	StringInfoData sql;
 	ListCell   *cell;
@@ -56,7 +56,7 @@ term(Step *step, uint64 undo, uint64 old, MemoryContext memory)
 		if (statement->undo == undo && statement->old == old)
 			return statement;
 	}
-	sql = spell_term(step, undo, old);
+	sql = term_sql(step, undo, old);
 	caller = MemoryContextSwitchTo(keep ? memory : CurrentMemoryContext);
 	statement = palloc(sizeof(Statement));
 	*statement = (Statement) {.sql = pstrdup(sql),.view = step->view,.undo = undo,.old = old,.memory = keep ? memory : NULL};

@@ -31,7 +31,7 @@
 #include "ext/inspect/query.h"
 
 /* A string of SQL on its way through the parser. Each step on it can fail. */
-typedef struct Reading
+typedef struct SqlParseContext
 {
 	Body	   *body;
 	const char *sql;
@@ -43,7 +43,7 @@ typedef struct Reading
 	List	   *names;			/* the relations that it names */
 	List	   *strings;		/* an A_Const for each of its string literals */
 	bool		writes;
-} Reading;
+} SqlParseContext;
 
 static void
 add_function(Body *body, Oid function)
@@ -122,29 +122,29 @@ add_names(Node *node, Body *body)
 static void
 parse(void *arg)
 {
-	Reading    *reading = arg;
+	SqlParseContext *context = arg;
 
-	reading->statements = raw_parser(reading->sql, reading->mode);
+	context->statements = raw_parser(context->sql, context->mode);
 }
 
 static Node *
-raw_tree(Reading *reading)
+raw_tree(SqlParseContext *context)
 {
-	Node	   *statement = reading->statement->stmt;
+	Node	   *statement = context->statement->stmt;
 
 	return IsA(statement, CallStmt) ? (Node *) ((CallStmt *) statement)->funccall : statement;
 }
 
 static bool
-scan(Node *node, Reading *reading)
+scan(Node *node, SqlParseContext *context)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, A_Const) && IsA(&((A_Const *) node)->val, String))
-		reading->strings = lappend(reading->strings, node);
-	reading->writes |= IsA(node, InsertStmt) || IsA(node, UpdateStmt) || IsA(node, DeleteStmt) || IsA(node, MergeStmt) ||
+		context->strings = lappend(context->strings, node);
+	context->writes |= IsA(node, InsertStmt) || IsA(node, UpdateStmt) || IsA(node, DeleteStmt) || IsA(node, MergeStmt) ||
 		IsA(node, IntoClause) || IsA(node, LockingClause);
-	return raw_expression_tree_walker(node, scan, reading);
+	return raw_expression_tree_walker(node, scan, context);
 }
 
 /* PostgreSQL's walker raises an error for a utility statement. */
@@ -152,7 +152,7 @@ static void
 scan_statement(void *arg)
 {
 	scan(raw_tree(arg), arg);
-	((Reading *) arg)->names = statement_relations(raw_tree(arg));
+	((SqlParseContext *) arg)->names = statement_relations(raw_tree(arg));
 }
 
 typedef struct Lookup
@@ -177,12 +177,12 @@ body_find_relation(RangeVar *name)
 }
 
 static void
-add_time_literal(Reading *reading, Const *value)
+add_time_literal(SqlParseContext *context, Const *value)
 {
-	Body	   *body = reading->body;
+	Body	   *body = context->body;
 	ListCell   *cell;
 
-	foreach(cell, reading->strings)
+	foreach(cell, context->strings)
 	{
 		A_Const    *literal = lfirst(cell);
 
@@ -198,32 +198,32 @@ add_time_literal(Reading *reading, Const *value)
 }
 
 static bool
-add_time_literals(Node *node, Reading *reading)
+add_time_literals(Node *node, SqlParseContext *context)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, add_time_literals, reading, 0);
+		return query_tree_walker((Query *) node, add_time_literals, context, 0);
 	if (IsA(node, Const) && TypeCategory(((Const *) node)->consttype) == TYPCATEGORY_DATETIME)
-		add_time_literal(reading, (Const *) node);
-	return expression_tree_walker(node, add_time_literals, reading);
+		add_time_literal(context, (Const *) node);
+	return expression_tree_walker(node, add_time_literals, context);
 }
 
 static void
 analyse(void *arg)
 {
-	Reading    *reading = arg;
-	Query	   *query = parse_analyze_withcb(copyObject(reading->statement), reading->sql, reading->hook, reading->hook_arg, NULL);
+	SqlParseContext *context = arg;
+	Query	   *query = parse_analyze_withcb(copyObject(context->statement), context->sql, context->hook, context->hook_arg, NULL);
 	Node	   *tree = query->utilityStmt != NULL ? (Node *) castNode(CallStmt, query->utilityStmt)->funcexpr : (Node *) query;
 
-	reading->body->trees = lappend(reading->body->trees, tree);
-	add_time_literals(tree, reading);
+	context->body->trees = lappend(context->body->trees, tree);
+	add_time_literals(tree, context);
 }
 
 static void
 resolve_names(void *arg)
 {
-	add_names(raw_tree(arg), ((Reading *) arg)->body);
+	add_names(raw_tree(arg), ((SqlParseContext *) arg)->body);
 }
 
 /*
@@ -232,17 +232,17 @@ resolve_names(void *arg)
  * a row from a cursor that the caller opened is. Such a statement still tells what it names.
  */
 static void
-add_statement(Reading *reading)
+add_statement(SqlParseContext *context)
 {
-	Body	   *body = reading->body;
+	Body	   *body = context->body;
 	List	   *found = NIL;
 	ListCell   *cell;
 
-	reading->names = reading->strings = NIL;
-	reading->writes = false;
-	reading->writes = !attempt(scan_statement, reading) || reading->writes;
-	body->writes |= reading->writes;
-	foreach(cell, reading->writes ? NIL : reading->names)
+	context->names = context->strings = NIL;
+	context->writes = false;
+	context->writes = !attempt(scan_statement, context) || context->writes;
+	body->writes |= context->writes;
+	foreach(cell, context->writes ? NIL : context->names)
 	{
 		body->names = lappend(body->names, lfirst(cell));
 		if (OidIsValid(body_find_relation(lfirst(cell))))
@@ -250,29 +250,29 @@ add_statement(Reading *reading)
 		else
 			body->missing = lappend(body->missing, lfirst(cell));
 	}
-	if (!reading->writes && list_length(found) == list_length(reading->names) && (found == NIL || body->may_lock) &&
-		reading->hook != NULL && attempt(analyse, reading))
+	if (!context->writes && list_length(found) == list_length(context->names) && (found == NIL || body->may_lock) &&
+		context->hook != NULL && attempt(analyse, context))
 	{
 		if (body->uncertain_types)
-			attempt(resolve_names, reading);
+			attempt(resolve_names, context);
 		return;
 	}
 	body->incomplete = true;
 	body->unanalysed = list_concat(body->unanalysed, found);
-	attempt(resolve_names, reading);
+	attempt(resolve_names, context);
 }
 
 void
 body_add_sql(Body *body, const char *sql, RawParseMode mode, ParserSetupHook hook, void *hook_arg)
 {
-	Reading		reading = {body, sql, mode, hook, hook_arg};
+	SqlParseContext context = {body, sql, mode, hook, hook_arg};
 	ListCell   *cell;
 
-	body->incomplete |= !attempt(parse, &reading);
-	foreach(cell, reading.statements)
+	body->incomplete |= !attempt(parse, &context);
+	foreach(cell, context.statements)
 	{
-		reading.statement = lfirst(cell);
-		add_statement(&reading);
+		context.statement = lfirst(cell);
+		add_statement(&context);
 	}
 }
 

@@ -14,7 +14,7 @@
 #include "ext/inspect/usage.h"
 
 static void
-examine_site(Usage *usage, Site *site)
+examine_site(Usage *usage, CallSite *site)
 {
 	ListCell   *cell;
 

@@ -54,13 +54,13 @@ json_add(List *items, char *item)
 }
 
 void
-unit_add_trait(Unit *unit, const char *kind, const char *detail)
+unit_add_trait(CodeUnit *unit, const char *kind, const char *detail)
 {
 	unit->traits = json_add(unit->traits, psprintf("{\"kind\": \"%s\", \"detail\": %s}", kind, json_string(detail)));
 }
 
 void
-unit_add_builtin(Unit *unit, Oid function, FuncExpr *call)
+unit_add_builtin(CodeUnit *unit, Oid function, FuncExpr *call)
 {
 	Const	   *first = call != NULL && call->args != NIL ? linitial(call->args) : NULL;
 	bool		names_setting = (function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL) &&
@@ -75,7 +75,7 @@ unit_add_builtin(Unit *unit, Oid function, FuncExpr *call)
 }
 
 char *
-unit_json(const Unit *unit)
+unit_json(const CodeUnit *unit)
 {
 	return psprintf("{%s, \"calls\": %s, \"builtins\": %s, \"traits\": %s, \"reads\": %s}", unit->head,
 					json_list(unit->calls), json_list(unit->builtins), json_list(unit->traits), json_list(unit->reads));

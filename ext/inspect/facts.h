@@ -11,8 +11,8 @@
 
 #include "ext/inspect/body.h"
 
-/* The query with its views, or a function, its default arguments or a table's policies. The lists hold JSON. */
-typedef struct Unit
+/* A unit of code: the query with its views, or a function, its default arguments or a table's policies. The lists hold JSON. */
+typedef struct CodeUnit
 {
 	int			number;
 	char	   *key;			/* tells it from a reading of the same object under other settings */
@@ -22,7 +22,7 @@ typedef struct Unit
 	List	   *traits;
 	List	   *reads;
 	List	   *views;			/* the OIDs of those already walked */
-} Unit;
+} CodeUnit;
 
 extern char *json_string(const char *text);
 extern char *json_list(List *items);
@@ -30,12 +30,12 @@ extern char *json_list(List *items);
 /* Add a JSON value to a list that does not have it yet. */
 extern List *json_add(List *items, char *item);
 
-extern void unit_add_trait(Unit *unit, const char *kind, const char *detail);
+extern void unit_add_trait(CodeUnit *unit, const char *kind, const char *detail);
 
 /* Only a function that is not IMMUTABLE is added. The call may be NULL. */
-extern void unit_add_builtin(Unit *unit, Oid function, FuncExpr *call);
+extern void unit_add_builtin(CodeUnit *unit, Oid function, FuncExpr *call);
 
-extern char *unit_json(const Unit *unit);
+extern char *unit_json(const CodeUnit *unit);
 
 /* The head of a function's unit. The owner is the stream table's. With print, it has the text of a body that is one SELECT. */
 extern char *function_facts(HeapTuple function, const Body *body, Oid owner, bool print);
@@ -54,7 +54,7 @@ extern char *qualified_name(Oid relid);
 extern List *columns_in(Oid relid, Bitmapset *columns);
 extern char *column_names(Oid relid, List *attnums);
 
-/* An element of Unit.reads. The view, if valid, is the one that names the table. */
+/* An element of CodeUnit.reads. The view, if valid, is the one that names the table. */
 extern char *table_facts(Oid relid, bool inherit, List *attnums, Oid view, Oid owner);
 
 /* The condition that row-level security puts on a role's SELECT from the table, or NULL if it puts none. */

@@ -19,7 +19,7 @@
 void
 reads_walk_view(Usage *usage, Oid view)
 {
-	Place		outer = usage->at;
+	WalkPosition outer = usage->at;
 
 	if (list_member_oid(outer.unit->views, view))
 		return;
@@ -48,7 +48,7 @@ add_inner_read(Usage *usage, Oid relid, bool inherit, Bitmapset *columns)
 static void
 note_policy(Usage *usage, Oid relid, bool inherit, Node *condition)
 {
-	Place		outer = usage->at;
+	WalkPosition outer = usage->at;
 	Bitmapset  *columns = NULL;
 	ListCell   *cell;
 
@@ -73,7 +73,7 @@ note_policy(Usage *usage, Oid relid, bool inherit, Node *condition)
 static void
 note_relation(Usage *usage, Oid relid, bool inherit, Bitmapset *columns)
 {
-	Unit	   *unit = usage->at.unit;
+	CodeUnit   *unit = usage->at.unit;
 	Node	   *condition;
 
 	if (get_rel_relkind(relid) == RELKIND_VIEW)

@@ -35,7 +35,7 @@
 #include "ext/inspect/determinism.h"
 #include "ext/inspect/usage.h"
 
-static Unit *visit_function(Usage *usage, Oid function, FuncExpr *call);
+static CodeUnit *visit_function(Usage *usage, Oid function, FuncExpr *call);
 static bool note_function(Oid function, void *usage);
 static void call_function(Usage *usage, Oid function, FuncExpr *call);
 
@@ -47,15 +47,15 @@ usage_enter_unit(Usage *usage, char *key)
 	foreach(cell, usage->units)
 		if (strcmp((usage->at.unit = lfirst(cell))->key, key) == 0)
 			return false;
-	usage->at.unit = palloc(sizeof(Unit));
-	*usage->at.unit = (Unit) {list_length(usage->units), key, "\"kind\": \"query\""};
+	usage->at.unit = palloc(sizeof(CodeUnit));
+	*usage->at.unit = (CodeUnit) {list_length(usage->units), key, "\"kind\": \"query\""};
 	usage->units = lappend(usage->units, usage->at.unit);
 	return true;
 }
 
 /* A plain call is printed with its function's name, and gives its parameters the default collation. */
 void
-usage_link(Unit *caller, Unit *callee, FuncExpr *call)
+usage_link(CodeUnit *caller, CodeUnit *callee, FuncExpr *call)
 {
 	bool		plain = call != NULL && call->funcformat == COERCE_EXPLICIT_CALL && !call->funcvariadic &&
 		(!OidIsValid(call->inputcollid) || call->inputcollid == DEFAULT_COLLATION_OID);
@@ -114,7 +114,7 @@ note_type(Usage *usage, Oid type)
 static void
 note_constraints(Usage *usage, Oid type)
 {
-	Place		outer = usage->at;
+	WalkPosition outer = usage->at;
 	ListCell   *domain;
 	ListCell   *cell;
 
@@ -149,11 +149,11 @@ note_json_casts(Usage *usage, const Call *call)
 static void
 note_call(Usage *usage, Call call)
 {
-	Site	   *site = palloc(sizeof(Site));
+	CallSite   *site = palloc(sizeof(CallSite));
 
 	if (OidIsValid(call.function) && !SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(call.function)))
 		return;
-	*site = (Site) {call, usage->at.unit};
+	*site = (CallSite) {call, usage->at.unit};
 	if (!usage->at.in_constraint)
 		usage->sites = lappend(usage->sites, site);
 	if (OidIsValid(call.function))
@@ -266,14 +266,14 @@ key_of_visit(Usage *usage, Form_pg_proc function, FuncExpr *call)
 }
 
 /* Returns its unit, or NULL if it is built in. The call is NULL where the types of the arguments are not known. */
-static Unit *
+static CodeUnit *
 visit_function(Usage *usage, Oid function, FuncExpr *call)
 {
 	HeapTuple	tuple = function >= FirstNormalObjectId ? SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)) : NULL;
 	Form_pg_proc form = tuple ? (Form_pg_proc) GETSTRUCT(tuple) : NULL;
-	Place		outer = usage->at;
+	WalkPosition outer = usage->at;
 	RoleScope	scope;
-	Unit	   *unit;
+	CodeUnit   *unit;
 
 	if (form == NULL || (usage->at.in_constraint && form->prolang == ClanguageId))
 		return NULL;
@@ -299,11 +299,11 @@ visit_function(Usage *usage, Oid function, FuncExpr *call)
 }
 
 /* Default arguments are not in the caller's tree. They have a unit of their own, which a call that passes every argument does not use. */
-static Unit *
-visit_defaults(Usage *usage, HeapTuple function, Unit *callee)
+static CodeUnit *
+visit_defaults(Usage *usage, HeapTuple function, CodeUnit *callee)
 {
-	Place		outer = usage->at;
-	Unit	   *unit;
+	WalkPosition outer = usage->at;
+	CodeUnit   *unit;
 
 	if (usage_enter_unit(usage, psprintf("defaults %d", callee->number)))
 	{
@@ -318,10 +318,10 @@ visit_defaults(Usage *usage, HeapTuple function, Unit *callee)
 static void
 call_function(Usage *usage, Oid function, FuncExpr *call)
 {
-	Unit	   *callee = visit_function(usage, function, call);
+	CodeUnit   *callee = visit_function(usage, function, call);
 	HeapTuple	tuple = callee ? SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)) : NULL;
 	Form_pg_proc form = tuple ? (Form_pg_proc) GETSTRUCT(tuple) : NULL;
-	Unit	   *defaults = form != NULL && form->pronargdefaults > 0 ? visit_defaults(usage, tuple, callee) : NULL;
+	CodeUnit   *defaults = form != NULL && form->pronargdefaults > 0 ? visit_defaults(usage, tuple, callee) : NULL;
 
 	if (usage->at.unit->number > 0 && OidIsValid(function))
 		usage->inner_functions = list_append_unique_oid(usage->inner_functions, function);

@@ -8,28 +8,28 @@
 #include "ext/inspect/facts.h"
 
 /* A call, and the unit that makes it. */
-typedef struct Site
+typedef struct CallSite
 {
 	Call		call;
-	Unit	   *caller;
-} Site;
+	CodeUnit   *caller;
+} CallSite;
 
 /* Where the walk is. */
-typedef struct Place
+typedef struct WalkPosition
 {
-	Unit	   *unit;
+	CodeUnit   *unit;
 	Oid			view;			/* the one being walked, if any */
 	Oid			role;			/* whose policies apply to the tables named here */
 	bool		temp_first;		/* the search_path would find a temporary table before another */
 	bool		in_constraint;	/* a domain's constraint can raise an error, and cannot change a value */
-} Place;
+} WalkPosition;
 
 typedef struct Usage
 {
 	Oid			defining_view;
 	Oid			owner;
 	bool		may_lock;		/* without it, the facts are not complete */
-	Place		at;
+	WalkPosition at;
 	List	   *units;			/* the first is the query's */
 	List	   *functions;		/* the user-defined ones */
 	List	   *types;
@@ -54,7 +54,7 @@ extern bool usage_walk(Node *node, Usage *usage);
 extern bool usage_enter_unit(Usage *usage, char *key);
 
 /* Record that a unit calls another. The call is NULL unless it is written as one. */
-extern void usage_link(Unit *caller, Unit *callee, FuncExpr *call);
+extern void usage_link(CodeUnit *caller, CodeUnit *callee, FuncExpr *call);
 
 /* Walk the tree in a column of a catalog's row, which may be NULL. */
 extern void usage_walk_stored(Usage *usage, int cache, HeapTuple row, AttrNumber column);

@@ -22,7 +22,7 @@
 #define MAX_DEADLOCKS 10
 #define MAX_DEADLOCKS_IF_YIELDING 3
 
-typedef struct Tries
+typedef struct RetryState
 {
 	Work		work;
 	void	   *arg;
@@ -31,10 +31,10 @@ typedef struct Tries
 	List	   *busy_modes;
 	int			deadlocks;
 	bool		try_again;
-} Tries;
+} RetryState;
 
 /* NULL outside retry_until_done(). */
-static Tries *tries;
+static RetryState *tries;
 
 static void
 try_once(void *arg)
@@ -57,8 +57,8 @@ try_once(void *arg)
 ErrorData *
 retry_until_done(Work work, void *arg)
 {
-	Tries		these = {work, arg, CurrentMemoryContext};
-	Tries	   *outer = tries;
+	RetryState	these = {work, arg, CurrentMemoryContext};
+	RetryState *outer = tries;
 	ErrorData  *volatile error = NULL;
 
 	tries = &these;

@@ -14,13 +14,13 @@
 #include "ext/rows/condition.h"
 #include "ext/rows/frozen.h"
 
-typedef struct Proof
+typedef struct ExclusionProof
 {
 	Relation	table;
 	const Consumer *consumer;
 	const NamedTable *named;
 	Exclusion	found;
-} Proof;
+} ExclusionProof;
 
 /* Constants are folded first, since the proofs compare them. What is still not immutable afterwards proves nothing. */
 static List *
@@ -93,7 +93,7 @@ is_all_frozen(const char *frozen_if, TupleDesc columns, List *facts)
 static void
 prove(void *arg)
 {
-	Proof	   *proof = arg;
+	ExclusionProof *proof = arg;
 	TupleDesc	columns = RelationGetDescr(proof->table);
 	RoleScope	scope = role_enter_owner(relation_owner(RelationGetRelid(proof->table)), NULL);
 	List	   *bounds = bounds_of(proof->table);
@@ -113,7 +113,7 @@ prove(void *arg)
 Exclusion
 exclusion_of(Relation table, const Consumer *consumer, const NamedTable *named)
 {
-	Proof		proof = {table, consumer, named, NOT_EXCLUDED};
+	ExclusionProof proof = {table, consumer, named, NOT_EXCLUDED};
 	ErrorData  *error = named->where != NULL || named->frozen_if != NULL ? in_subtransaction(prove, &proof) : NULL;
 
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)

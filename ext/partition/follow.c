@@ -25,10 +25,10 @@ typedef enum Event
 } Event;
 
 static bool
-has_rows(const PartitionChange *move)
+has_rows(const PartitionChange *partition)
 {
-	TableScanDesc scan = table_beginscan(move->table, move->snapshot, 0, NULL);
-	TupleTableSlot *slot = table_slot_create(move->table, NULL);
+	TableScanDesc scan = table_beginscan(partition->table, partition->snapshot, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(partition->table, NULL);
 	bool		found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
 
 	ExecDropSingleTupleTableSlot(slot);
@@ -38,14 +38,14 @@ has_rows(const PartitionChange *move)
 
 /* Returns the reason why the next refresh must be FULL after all, or NULL. */
 static const char *
-copy_rows(const PartitionChange *move, const Consumer *consumer, Event event)
+copy_rows(const PartitionChange *partition, const Consumer *consumer, Event event)
 {
 	/* The rows of a statement that is under way are visible before they are captured. */
-	bool		being_written = move->table->rd_refcnt > 1 || AfterTriggerPendingOnRel(move->input->source);
+	bool		being_written = partition->table->rd_refcnt > 1 || AfterTriggerPendingOnRel(partition->input->source);
 
 	if (consumer->takes_changes && !being_written)
-		return partition_rows_add_rows(move, event == ARRIVES) ? NULL : REASON_ROW_TOO_WIDE;
-	if (!being_written && !has_rows(move))
+		return partition_rows_add_rows(partition, event == ARRIVES) ? NULL : REASON_ROW_TOO_WIDE;
+	if (!being_written && !has_rows(partition))
 		return NULL;
 	return event == IS_EMPTIED ? REASON_SOURCE_TRUNCATED : REASON_SCHEMA_CHANGED;
 }
@@ -78,26 +78,26 @@ static void
 record_event(Consumer *consumer, Input *input, Event event)
 {
 	NamedTable *named = consumer_named_table(consumer, input);
-	PartitionChange move = {consumer->relid, input, table_open(input->source, NoLock)};
+	PartitionChange partition = {consumer->relid, input, table_open(input->source, NoLock)};
 	Exclusion	excluded = NOT_EXCLUDED;
 	const char *reason = NULL;
 
 	staging_flush();
 	CommandCounterIncrement();
-	move.snapshot = RegisterSnapshot(GetLatestSnapshot());
-	PushActiveSnapshot(move.snapshot);
-	if (changes_constraints(consumer, named, event) || (named->needs_origin && (event != ARRIVES || RelationGetNumberOfBlocks(move.table) > 0)) ||
+	partition.snapshot = RegisterSnapshot(GetLatestSnapshot());
+	PushActiveSnapshot(partition.snapshot);
+	if (changes_constraints(consumer, named, event) || (named->needs_origin && (event != ARRIVES || RelationGetNumberOfBlocks(partition.table) > 0)) ||
 		(event != ARRIVES && (consumer->frontier.snapshot == NULL || !is_captured(input->source))))
 		reason = event == IS_EMPTIED ? REASON_SOURCE_TRUNCATED : REASON_SCHEMA_CHANGED;
-	else if (RelationGetNumberOfBlocks(move.table) > 0 && (excluded = exclusion_of(move.table, consumer, named)) == NOT_EXCLUDED)
-		reason = copy_rows(&move, consumer, event);
+	else if (RelationGetNumberOfBlocks(partition.table) > 0 && (excluded = exclusion_of(partition.table, consumer, named)) == NOT_EXCLUDED)
+		reason = copy_rows(&partition, consumer, event);
 	if (event == LEAVES && consumer->frontier.snapshot != NULL)
-		partition_rows_keep_pending(&move, &consumer->frontier);
-	partition_rows_add_note(&move, event == ARRIVES, excluded == EXCLUDED_AS_FROZEN);
+		partition_rows_keep_pending(&partition, &consumer->frontier);
+	partition_rows_add_note(&partition, event == ARRIVES, excluded == EXCLUDED_AS_FROZEN);
 	invalidate_stream_table(consumer->relid, reason);
 	PopActiveSnapshot();
-	UnregisterSnapshot(move.snapshot);
-	table_close(move.table, NoLock);
+	UnregisterSnapshot(partition.snapshot);
+	table_close(partition.table, NoLock);
 
 	if (event == ARRIVES)
 		consumer_add_input(consumer, input);

@@ -145,12 +145,12 @@ clean_up(void)
 {
 	ListCell   *cell;
 
-	if (commit_work.forgotten == NIL || XactReadOnly || !OidIsValid(catalog_relid("stream")))
+	if (commit_work.released == NIL || XactReadOnly || !OidIsValid(catalog_relid("stream")))
 		return;
-	foreach(cell, commit_work.forgotten)
+	foreach(cell, commit_work.released)
 		system_select("SELECT " INTERNAL_SCHEMA ".drop_index_of_released($1)", lfirst_oid(cell), 0, 0);
 	system_select("SELECT " INTERNAL_SCHEMA ".drop_idle_triggers()", InvalidOid, 0, 0);
-	commit_work.forgotten = NIL;
+	commit_work.released = NIL;
 }
 
 static void

@@ -21,7 +21,7 @@ add_time(Times *times, TimestampTz at)
 static bool
 note_row(void *arg, const BufferRow *row)
 {
-	Unapplied    *unapplied = arg;
+	UnappliedChanges *unapplied = arg;
 	bool		found;
 	CommitTime *commit = hash_search(unapplied->commit_times, &row->xid, HASH_ENTER, &found);
 	TimestampTz at = row->committed_at;
@@ -48,10 +48,10 @@ note_partition_row(void *unapplied, const Input *unused, const BufferRow *row)
 }
 
 static void
-read_changes(Unapplied *unapplied, const Progress *progress, Snapshot snapshot)
+read_changes(UnappliedChanges *unapplied, const Progress *progress, Snapshot snapshot)
 {
 	List	   *sources = inputs_sources(inputs_read(progress->relid));
-	Pending		moved = {.commits = samples_create()};
+	Pending		partition_rows = {.commits = samples_create()};
 	HASH_SEQ_STATUS all;
 	CommitTime *commit;
 	ListCell   *cell;
@@ -59,8 +59,8 @@ read_changes(Unapplied *unapplied, const Progress *progress, Snapshot snapshot)
 	foreach(cell, sources)
 		buffer_scan(lfirst_oid(cell), &progress->frontier, snapshot, note_row, unapplied);
 	partition_rows_scan_times(progress->relid, &progress->frontier, snapshot, note_partition_row, unapplied);
-	partition_rows_measure(progress->relid, &moved, &progress->frontier, snapshot);
-	unapplied->left_out_rows = moved.left_out_frozen_rows;
+	partition_rows_measure(progress->relid, &partition_rows, &progress->frontier, snapshot);
+	unapplied->left_out_rows = partition_rows.left_out_frozen_rows;
 
 	/* Only this transaction's own changes have no time yet. */
 	hash_seq_init(&all, unapplied->commit_times);
@@ -76,7 +76,7 @@ read_changes(Unapplied *unapplied, const Progress *progress, Snapshot snapshot)
 }
 
 static void
-read_invalidations(Unapplied *unapplied, Oid relid, Snapshot snapshot)
+read_invalidations(UnappliedChanges *unapplied, Oid relid, Snapshot snapshot)
 {
 	CatalogScan scan;
 
@@ -96,11 +96,11 @@ read_invalidations(Unapplied *unapplied, Oid relid, Snapshot snapshot)
 	catalog_end(&scan);
 }
 
-Unapplied
+UnappliedChanges
 unapplied_read(const Progress *progress, Snapshot snapshot, TimestampTz now)
 {
 	HASHCTL		options = {.keysize = sizeof(uint64),.entrysize = sizeof(CommitTime),.hcxt = CurrentMemoryContext};
-	Unapplied	unapplied = {
+	UnappliedChanges unapplied = {
 		now, hash_create("pg_trickle commit times", 16, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
 		.only_truncations = progress->frontier.snapshot != NULL,.starts_over = progress->data_as_of == 0
 	};
@@ -113,7 +113,7 @@ unapplied_read(const Progress *progress, Snapshot snapshot, TimestampTz now)
 
 /* A truncation is still to be dealt with, and so are the changes after it. */
 void
-unapplied_forget_changes(Unapplied *unapplied)
+unapplied_clear_changes(UnappliedChanges *unapplied)
 {
 	TimestampTz last = unapplied->invalidations.first != 0 && unapplied->changes.last > unapplied->invalidations.first ? unapplied->changes.last : 0;
 
@@ -123,7 +123,7 @@ unapplied_forget_changes(Unapplied *unapplied)
 
 /* The earliest and the latest of all that is pending, or the present if nothing is. */
 static Times
-pending_times(const Unapplied *unapplied)
+pending_times(const UnappliedChanges *unapplied)
 {
 	Times		times = unapplied->changes;
 
@@ -142,7 +142,7 @@ advance(const Progress *progress, Expr *condition, TimestampTz to)
 }
 
 TimestampTz
-unapplied_frozen_before_pending(const Unapplied *unapplied, const Progress *progress, Expr *condition)
+unapplied_frozen_before_pending(const UnappliedChanges *unapplied, const Progress *progress, Expr *condition)
 {
 	return unapplied->starts_over ? unapplied->now : advance(progress, condition, pending_times(unapplied).first);
 }
@@ -166,7 +166,7 @@ set_span(Execution *execution, const Progress *progress, Times span)
 
 /* A query that reads the clock, or something that is not captured, may have changed at any time since the last refresh. */
 static Times
-span_of_changes(const Stream *stream, const Unapplied *unapplied, const Progress *progress)
+span_of_changes(const Stream *stream, const UnappliedChanges *unapplied, const Progress *progress)
 {
 	Times		span = pending_times(unapplied);
 
@@ -178,7 +178,7 @@ span_of_changes(const Stream *stream, const Unapplied *unapplied, const Progress
 }
 
 void
-span_of_delta(Execution *execution, const Unapplied *unapplied, const Progress *progress)
+span_of_delta(Execution *execution, const UnappliedChanges *unapplied, const Progress *progress)
 {
 	Freezing   *freezing = &execution->freezing;
 	bool		reads_clock = set_span(execution, progress, span_of_changes(execution->stream, unapplied, progress));
@@ -220,7 +220,7 @@ start_over(Execution *execution, TimestampTz now, bool from_query)
 }
 
 void
-span_of_fill(Execution *execution, const Unapplied *unapplied, const Progress *progress, bool from_query)
+span_of_fill(Execution *execution, const UnappliedChanges *unapplied, const Progress *progress, bool from_query)
 {
 	Freezing   *freezing = &execution->freezing;
 	bool		reads_clock;

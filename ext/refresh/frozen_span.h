@@ -13,7 +13,7 @@ typedef struct Times
 } Times;
 
 /* What a stream table has not taken in yet. */
-typedef struct Unapplied
+typedef struct UnappliedChanges
 {
 	TimestampTz now;
 	HTAB	   *commit_times;
@@ -25,19 +25,19 @@ typedef struct Unapplied
 	bool		overflowed;
 	bool		unseen;			/* changes may have gone uncaptured since the last refresh */
 	bool		starts_over;	/* nothing is known of the rows that the table holds */
-} Unapplied;
+} UnappliedChanges;
 
-extern Unapplied unapplied_read(const Progress *progress, Snapshot snapshot, TimestampTz now);
+extern UnappliedChanges unapplied_read(const Progress *progress, Snapshot snapshot, TimestampTz now);
 
 /* After a differential refresh has taken them. */
-extern void unapplied_forget_changes(Unapplied *unapplied);
+extern void unapplied_clear_changes(UnappliedChanges *unapplied);
 
 /* A row that was frozen at this time is out of reach of all that is pending. The caller has entered the owner's role. */
-extern TimestampTz unapplied_frozen_before_pending(const Unapplied *unapplied, const Progress *progress, Expr *condition);
+extern TimestampTz unapplied_frozen_before_pending(const UnappliedChanges *unapplied, const Progress *progress, Expr *condition);
 
 /* These set the execution's freezing, for a differential refresh and for a FULL one. */
-extern void span_of_delta(Execution *execution, const Unapplied *unapplied, const Progress *progress);
-extern void span_of_fill(Execution *execution, const Unapplied *unapplied, const Progress *progress, bool from_query);
+extern void span_of_delta(Execution *execution, const UnappliedChanges *unapplied, const Progress *progress);
+extern void span_of_fill(Execution *execution, const UnappliedChanges *unapplied, const Progress *progress, bool from_query);
 
 /* For a comparison with the query, just after a refresh. */
 extern void span_of_comparison(Execution *execution, TimestampTz now);

@@ -95,7 +95,7 @@ begin_row_guard(Relation table)
 	RowGuard   *guard = palloc0(sizeof(RowGuard));
 	Progress	progress;
 	Snapshot	latest;
-	Unapplied	unapplied;
+	UnappliedChanges unapplied;
 	RoleScope	scope;
 	Expr	   *condition;
 

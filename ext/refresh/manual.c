@@ -95,7 +95,7 @@ requested_mode(FunctionCallInfo fcinfo)
 			 errhint("Use 'AUTO', 'FULL' or 'DIFFERENTIAL'.")));
 }
 
-typedef struct Manual
+typedef struct ManualRefresh
 {
 	Oid			relid;
 	RefreshMode mode;			/* as asked for, and then as done */
@@ -103,7 +103,7 @@ typedef struct Manual
 	ResourceOwner owner;		/* the caller's, with which the moment's snapshot is left registered */
 	Stream	   *stream;
 	Moment		moment;
-} Manual;
+} ManualRefresh;
 
 static void
 compare(Execution *execution, void *found)
@@ -137,7 +137,7 @@ check_against_query(Stream *stream, const Moment *moment)
 static void
 refresh_in_order(void *arg)
 {
-	Manual	   *manual = arg;
+	ManualRefresh *manual = arg;
 	List	   *streams;
 	Stream	   *stream;
 	RefreshRequest request = {.mode = manual->mode,.repair = manual->mode == MODE_FULL};
@@ -174,7 +174,7 @@ refresh_in_order(void *arg)
 }
 
 static ErrorData *
-try_refresh(Manual *manual)
+try_refresh(ManualRefresh *manual)
 {
 	PreventCommandIfParallelMode("refresh of a stream table");
 	deadlock_yield();
@@ -182,10 +182,10 @@ try_refresh(Manual *manual)
 }
 
 /* The caller must release the moment. Errors of upstream tables are shown as far as the role may read them. */
-static Manual
+static ManualRefresh
 refresh_with_upstream(Oid relid, RefreshMode mode, Upstream upstream, Oid role)
 {
-	Manual		manual = {relid, mode, upstream, CurrentResourceOwner};
+	ManualRefresh manual = {relid, mode, upstream, CurrentResourceOwner};
 	ErrorData  *error;
 
 	if ((error = try_refresh(&manual)) != NULL)
@@ -198,7 +198,7 @@ Datum
 pgt_refresh_stream_table(PG_FUNCTION_ARGS)
 {
 	Oid			relid = owned_stream_table(fcinfo);
-	Manual		done = refresh_with_upstream(relid, requested_mode(fcinfo), UPSTREAM_ALL, GetUserId());
+	ManualRefresh done = refresh_with_upstream(relid, requested_mode(fcinfo), UPSTREAM_ALL, GetUserId());
 
 	moment_release(&done.moment);
 	PG_RETURN_TEXT_P(cstring_to_text(refresh_mode_names[done.mode]));
@@ -207,7 +207,7 @@ pgt_refresh_stream_table(PG_FUNCTION_ARGS)
 static void
 refresh_as_needed(Oid relid, Upstream upstream, Oid role)
 {
-	Manual		done = refresh_with_upstream(relid, MODE_AUTO, upstream, role);
+	ManualRefresh done = refresh_with_upstream(relid, MODE_AUTO, upstream, role);
 
 	moment_release(&done.moment);
 }
@@ -233,7 +233,7 @@ pgt_refresh_alone(PG_FUNCTION_ARGS)
 bool
 refresh_adopted_view(Oid relid)
 {
-	Manual		manual = {relid, MODE_AUTO, UPSTREAM_AUTOMATIC, CurrentResourceOwner};
+	ManualRefresh manual = {relid, MODE_AUTO, UPSTREAM_AUTOMATIC, CurrentResourceOwner};
 	ErrorData  *error;
 
 	refresh_check_not_nested();
@@ -253,7 +253,7 @@ refresh_for_caller(Oid relid)
 void
 refresh_and_examine(FunctionCallInfo fcinfo, Examiner examine, void *arg)
 {
-	Manual		done = refresh_with_upstream(owned_stream_table(fcinfo), MODE_AUTO, UPSTREAM_ALL, GetUserId());
+	ManualRefresh done = refresh_with_upstream(owned_stream_table(fcinfo), MODE_AUTO, UPSTREAM_ALL, GetUserId());
 
 	refresh_examine(done.stream, &done.moment, examine, arg);
 	moment_release(&done.moment);

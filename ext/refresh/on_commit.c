@@ -14,13 +14,13 @@
 #include "ext/refresh/refresh.h"
 #include "ext/stream/errors.h"
 
-typedef struct Round
+typedef struct OnCommitRound
 {
 	List	   *relids;
 	FindDue		find_due;		/* if set, it gives relids, and the on_commit switch lock is taken */
 	void	   *arg;
 	RefreshRequest request;
-} Round;
+} OnCommitRound;
 
 /*
  * The transaction that hands a table over may have locked some of the due tables,
@@ -28,7 +28,7 @@ typedef struct Round
  * the tables one after the other, and for neither while it holds the other.
  */
 static List *
-lock_with_on_commit_switch(Round *round)
+lock_with_on_commit_switch(OnCommitRound *round)
 {
 	LOCKTAG		switch_lock = on_commit_switch_lock();
 	List	   *streams;
@@ -49,7 +49,7 @@ lock_with_on_commit_switch(Round *round)
 static void
 refresh_all(void *arg)
 {
-	Round	   *round = arg;
+	OnCommitRound *round = arg;
 	List	   *streams;
 	Moment		moment;
 	ListCell   *cell;
@@ -106,7 +106,7 @@ restart_statement_timeout(void)
  * takes a transaction ID. So all the tables first share one, with no fallback.
  */
 static List *
-run_round(Round round)
+run_round(OnCommitRound round)
 {
 	bool		read_only = XactReadOnly;
 	bool		timed = restart_statement_timeout();
@@ -133,11 +133,11 @@ run_round(Round round)
 void
 on_commit_refresh(List *relids)
 {
-	run_round((Round) {.relids = relids});
+	run_round((OnCommitRound) {.relids = relids});
 }
 
 List *
 on_commit_refresh_after_on_commit_switch(FindDue find_due, void *arg)
 {
-	return run_round((Round) {.find_due = find_due,.arg = arg});
+	return run_round((OnCommitRound) {.find_due = find_due,.arg = arg});
 }

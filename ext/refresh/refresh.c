@@ -39,7 +39,7 @@ typedef struct Refresh
 	Pending		pending;
 	Execution	execution;
 	bool		has_frozen_rows;
-	Unapplied	unapplied;		/* only if it has */
+	UnappliedChanges unapplied;	/* only if it has */
 	int64		own_seq;
 	TimestampTz started_at;
 } Refresh;
@@ -189,7 +189,7 @@ take_changes_before_freezing(Refresh *refresh, bool forced, bool from_query)
 	}
 	if (request->mode == MODE_FULL && refresh->pending.changes > 0 && (freezing->from < freezing->to || !stream->plan->frozen.grouped) &&
 		attempt(refresh, run_delta) == NULL)
-		unapplied_forget_changes(&refresh->unapplied);
+		unapplied_clear_changes(&refresh->unapplied);
 }
 
 /* PostgreSQL's own REFRESH runs a view's query with the session's parallel workers, and adoption must not make that slower. */
