@@ -18,7 +18,7 @@ typedef struct StagedChanges
 	StringInfoData data;		/* room for a varlena header, then a chunk */
 	int32		changes;
 	int32		growth;
-	int64		unsealed;		/* changes since the last seal, written or not */
+	int64		recent_changes;	/* since the last staging_flush_at_commit(), written or not */
 	bytea	   *origins;
 } StagedChanges;
 
@@ -121,7 +121,7 @@ staging_add(Oid source, const ChunkLayout *layout, StringInfo change, int growth
 	appendBinaryStringInfoNT(&now->data, change->data, change->len);
 	now->changes++;
 	now->growth += growth;
-	now->unsealed++;
+	now->recent_changes++;
 	if (now->data.len > CHUNK_BYTES)
 		write_staged(staged, ++last_seq, 0);
 }
@@ -152,7 +152,7 @@ staging_has_written(Oid source)
 
 	foreach(cell, staged_sources)
 		if (((StagedSource *) lfirst(cell))->source == source)
-			return ((StagedSource *) lfirst(cell))->now.unsealed > 0;
+			return ((StagedSource *) lfirst(cell))->now.recent_changes > 0;
 	return false;
 }
 
@@ -196,7 +196,7 @@ commit_time(void)
 }
 
 List *
-staging_seal(void)
+staging_flush_at_commit(void)
 {
 	List	   *changed = NIL;
 	TimestampTz now = commit_time();
@@ -207,14 +207,14 @@ staging_seal(void)
 	{
 		StagedSource *staged = lfirst(cell);
 
-		if (staged->now.unsealed == 0)
+		if (staged->now.recent_changes == 0)
 			continue;
 
 		/* With no changes left, the row only gives the commit's time to consumers that have yet to take the earlier rows. */
-		if (staged->now.changes > 0 || unwritten_changes_consumed(staged->source) < staged->now.unsealed)
+		if (staged->now.changes > 0 || unwritten_changes_consumed(staged->source) < staged->now.recent_changes)
 			write_staged(staged, seq, now);
-		wakeups_note_write(staged->source, staged->now.unsealed);
-		staged->now.unsealed = 0;
+		wakeups_note_write(staged->source, staged->now.recent_changes);
+		staged->now.recent_changes = 0;
 		changed = lappend_oid(changed, staged->source);
 	}
 	return changed;

@@ -27,7 +27,7 @@ extern int64 staging_flush(void);
  * The same as the transaction commits: each source's last row gets the time.
  * Returns the sources that have changed since the previous call.
  */
-extern List *staging_seal(void);
+extern List *staging_flush_at_commit(void);
 
 extern void staging_end_subtransaction(SubTransactionId id, SubTransactionId parent, bool commit);
 extern void staging_end_transaction(void);

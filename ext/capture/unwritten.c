@@ -119,7 +119,7 @@ write_together(List *small)
 			buffer_insert(lfirst(cell));
 }
 
-/* Rows that staging_seal() made at one time have the same number, and only those can share a row. */
+/* Rows that staging_flush_at_commit() made at one time have the same number, and only those can share a row. */
 void
 unwritten_write(void)
 {

@@ -83,7 +83,7 @@ due_tables(void *arg)
 static List *
 refresh_round(List *last_round)
 {
-	List	   *changed = staging_seal();
+	List	   *changed = staging_flush_at_commit();
 	Causes		causes = {changed, commit_work.to_refresh, last_round};
 	List	   *due = due_tables(&causes);
 

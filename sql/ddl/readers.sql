@@ -128,11 +128,11 @@ END;
 
 -- What must be known of a stream table from before the change.
 CREATE TYPE pgtrickle_internal.before_retyping AS (
-    written     text,   -- the query as the user wrote it, if that text still means the same
-    printed     text,   -- the stored query without implicit casts, if that text means the same
-    computation_digest text,   -- NULL if the table is due for a FULL refresh in any case
-    names       text,
-    files       text
+    written            text,  -- the query as the user wrote it, if that text still means the same
+    printed            text,  -- the stored query without implicit casts, if that text means the same
+    computation_digest text,  -- NULL if the table is due for a FULL refresh in any case
+    names              text,
+    files              text
 );
 
 CREATE FUNCTION pgtrickle_internal.note_before_retyping(s pgtrickle_internal.stream)

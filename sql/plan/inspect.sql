@@ -1,19 +1,19 @@
 -- What a defining query reads, and digests by which to tell that this has changed.
 
 CREATE TYPE pgtrickle_internal.inspection AS (
-    view_oid        oid,
-    views           oid[],      -- the defining view, then all under it, then those that its functions and policies read
-    definitions     text[],     -- their queries
-    relations       oid[],      -- the tables that the query names, through its views
-    functions       oid[],      -- all that it calls itself
-    types           oid[],      -- only user-defined ones
-    inner_relations oid[],      -- the tables that its functions and policies read
-    inner_functions oid[],      -- all that they call
-    uses_clock      boolean,    -- the query itself does
-    facts           jsonb,      -- an analysis.Facts
-    sources         jsonb,      -- the columns read of all those tables, in the form of a plan's sources
-    names_digest    text,       -- of the names and indexes that the compiler sees: a change has the query compiled again
-    semantics_digest text       -- of what the result depends on besides the sources' rows: a change has the table filled again
+    view_oid         oid,
+    views            oid[],    -- the defining view, then all under it, then those that its functions and policies read
+    definitions      text[],   -- their queries
+    relations        oid[],    -- the tables that the query names, through its views
+    functions        oid[],    -- all that it calls itself
+    types            oid[],    -- only user-defined ones
+    inner_relations  oid[],    -- the tables that its functions and policies read
+    inner_functions  oid[],    -- all that they call
+    uses_clock       boolean,  -- the query itself does
+    facts            jsonb,    -- an analysis.Facts
+    sources          jsonb,    -- the columns read of all those tables, in the form of a plan's sources
+    names_digest     text,     -- of the names and indexes that the compiler sees: a change has the query compiled again
+    semantics_digest text      -- of what the result depends on besides the sources' rows: a change has the table filled again
 );
 
 -- The bytes are those of the database's encoding, so that every session gets the same digest.
