@@ -51,7 +51,7 @@ func (b Builtin) IsClock() bool {
 	return b.Name == "now" || b.Name == "transaction_timestamp" || b.Name == "age" && b.Result == oidInterval
 }
 
-func (j *judge) checkBuiltin(at place, b Builtin) {
+func (j *judge) checkBuiltin(at reachedUnit, b Builtin) {
 	u := &j.Units[at.unit]
 	unseen := func(remedy, what string) {
 		j.dependent = append(j.dependent, at.unit)

@@ -1,13 +1,13 @@
 package analysis
 
-// A known is a group of an extension's functions that depend only on their arguments and on one setting at most.
-type known struct {
+// A functionGroup is a group of an extension's functions that depend only on their arguments and on one setting at most.
+type functionGroup struct {
 	names   patterns
 	setting Setting
 }
 
 // knownFunctions holds, by extension, the functions that are labelled more cautiously than they need be.
-var knownFunctions = map[string][]known{
+var knownFunctions = map[string][]functionGroup{
 	"unaccent": {{names: patterns{"unaccent"}}},
 	"intagg":   {{names: patterns{"int_agg_*"}}},
 	"xml2":     {{names: patterns{"xml_valid"}}},
@@ -26,11 +26,11 @@ var knownFunctions = map[string][]known{
 // of PostGIS read spatial_ref_sys, which it treats as constant, as its indexes on expressions do.
 var trustedLabels = patterns{"postgis", "postgis_raster", "postgis_sfcgal", "vector"}
 
-func wellKnown(f *Function) (known, bool) {
+func wellKnown(f *Function) (functionGroup, bool) {
 	for _, k := range knownFunctions[f.Extension] {
 		if k.names.match(f.Name) {
 			return k, true
 		}
 	}
-	return known{}, f.Label == Immutable && trustedLabels.match(f.Extension)
+	return functionGroup{}, f.Label == Immutable && trustedLabels.match(f.Extension)
 }

@@ -10,7 +10,7 @@ package analysis
 // Facts is all that the backend knows about what a query calls and reads.
 type Facts struct {
 	// Units starts with the query's own. It is empty if the backend could not examine the query.
-	Units []Unit `json:"units"`
+	Units []CodeUnit `json:"units"`
 	// Saved holds the settings that are saved with the query.
 	Saved []SavedSetting `json:"saved"`
 	// Assumed holds the signatures that the owner gave as assume_deterministic.
@@ -18,7 +18,7 @@ type Facts struct {
 	// Cycles holds the tables that are the stream table itself, or are computed from it.
 	Cycles []uint32 `json:"cycles"`
 	// Unusable describes an object of the query in a schema that the owner may not use.
-	Unusable *Unusable `json:"unusable"`
+	Unusable *UnusableObject `json:"unusable"`
 	// Owner is the name of the role that runs the query, as SQL.
 	Owner string `json:"owner"`
 }
@@ -30,17 +30,18 @@ type SavedSetting struct {
 	Unset bool `json:"unset"`
 }
 
-// Unusable is an object, such as "table closed.t", and its schema.
-type Unusable struct {
+// UnusableObject is an object, such as "table closed.t", and its schema.
+type UnusableObject struct {
 	Object string `json:"object"`
 	Schema string `json:"schema"`
 }
 
-// A Unit is a piece of code. A function has one for each role and search_path that it is reached under.
-type Unit struct {
-	Kind     UnitKind  `json:"kind"`
-	Function *Function `json:"function"`
-	Policy   *Policy   `json:"policy"`
+// A CodeUnit is the query, a function, its default arguments or a table's policies.
+// A function has one for each role and search_path that it is reached under.
+type CodeUnit struct {
+	Kind     CodeUnitKind `json:"kind"`
+	Function *Function    `json:"function"`
+	Policy   *Policy      `json:"policy"`
 	// Of is the unit of the function whose default arguments these are.
 	Of    int    `json:"of"`
 	Calls []Call `json:"calls"`
@@ -51,15 +52,15 @@ type Unit struct {
 	Reads []Read `json:"reads"`
 }
 
-// UnitKind says what a Unit is.
-type UnitKind string
+// CodeUnitKind says what a CodeUnit is.
+type CodeUnitKind string
 
-// The kinds of Unit that are judged.
+// The kinds of CodeUnit that are judged.
 const (
-	QueryUnit    UnitKind = "query"
-	FunctionUnit UnitKind = "function"
-	DefaultsUnit UnitKind = "defaults"
-	PolicyUnit   UnitKind = "policy"
+	QueryUnit    CodeUnitKind = "query"
+	FunctionUnit CodeUnitKind = "function"
+	DefaultsUnit CodeUnitKind = "defaults"
+	PolicyUnit   CodeUnitKind = "policy"
 )
 
 // Call leads to another unit.

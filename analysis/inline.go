@@ -89,7 +89,7 @@ func (c *chooser) isRecognizable(unit int) bool {
 			return false
 		}
 	}
-	return f.Schema != "pg_catalog" && !slices.ContainsFunc(c.Units, func(u Unit) bool {
+	return f.Schema != "pg_catalog" && !slices.ContainsFunc(c.Units, func(u CodeUnit) bool {
 		printed := u.Kind != PolicyUnit && (u.Function == nil || u.Function.Select != nil)
 		return printed && slices.Contains(u.Calls, Call{Unit: unit, Plain: false})
 	})
@@ -118,7 +118,7 @@ func (c *chooser) gains(unit int) bool {
 }
 
 func (c *chooser) isCalled(unit int) bool {
-	return slices.ContainsFunc(c.Units, func(u Unit) bool {
+	return slices.ContainsFunc(c.Units, func(u CodeUnit) bool {
 		return slices.ContainsFunc(u.Calls, func(call Call) bool { return call.Unit == unit })
 	})
 }

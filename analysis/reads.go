@@ -11,7 +11,7 @@ const TableOID = "tableoid"
 
 const exemptOwner = "Give the stream table to a role that row-level security does not apply to, and put the policy on the stream table."
 
-func (j *judge) checkRead(at place, u *Unit, r Read) {
+func (j *judge) checkRead(at reachedUnit, u *CodeUnit, r Read) {
 	j.dependent = append(j.dependent, at.unit)
 	by := ""
 	if u.Kind != QueryUnit {
@@ -58,7 +58,7 @@ func (j *judge) checkColumns(table string, c Columns) bool {
 	return len(unseen) == 0 && !c.Virtual
 }
 
-func (j *judge) captureLookups(at place, r Read) {
+func (j *judge) captureLookups(at reachedUnit, r Read) {
 	remedy := "To follow its changes incrementally, join it in the query, or write the function as one SQL SELECT."
 	if j.Units[at.unit].Kind == PolicyUnit {
 		remedy = exemptOwner
@@ -69,7 +69,7 @@ func (j *judge) captureLookups(at place, r Read) {
 // checkPolicy notes the policy on a table that a unit reads. PostgreSQL applies it to every read of
 // the table, a plan's too, so no plan can find the rows that the policy has come to hide. A plan only
 // applies it to the captured changes, which is right while all else that the policy reads is unchanged.
-func (j *judge) checkPolicy(reader place, p *Policy) {
+func (j *judge) checkPolicy(reader reachedUnit, p *Policy) {
 	j.Filtered = added(j.Filtered, p.Name)
 	j.checkColumns(p.Name, p.Columns)
 	if !reader.visible {

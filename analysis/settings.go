@@ -13,7 +13,7 @@ func canBeSaved(name string) bool {
 }
 
 // readsSetting notes that a unit reads a setting. The result may not depend on the session that refreshes.
-func (j *judge) readsSetting(at place, s Setting) {
+func (j *judge) readsSetting(at reachedUnit, s Setting) {
 	if s.Name == "" {
 		return
 	}

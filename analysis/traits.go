@@ -29,7 +29,7 @@ const (
 	otherPolicies      TraitKind = "other_policies"      // it is read under other policies than the owner's
 )
 
-func (u *Unit) has(kinds ...TraitKind) bool {
+func (u *CodeUnit) has(kinds ...TraitKind) bool {
 	return slices.ContainsFunc(u.Traits, func(t Trait) bool { return slices.Contains(kinds, t.Kind) })
 }
 
@@ -42,7 +42,7 @@ var unambiguous = map[TraitKind]*regexp.Regexp{
 	zonedLiteral: regexp.MustCompile(`^(-?infinity|epoch|(\d{4}-\d\d-\d\d[ T])?\d+:[\d:.]+ ?(Z|UTC|[+-][\d:]+))$`),
 }
 
-func (j *judge) checkTrait(at place, t Trait) {
+func (j *judge) checkTrait(at reachedUnit, t Trait) {
 	subject := j.subject(at)
 	unseen := func(remedy, what string) {
 		j.dependent = append(j.dependent, at.unit)
@@ -90,7 +90,7 @@ func (j *judge) checkTrait(at place, t Trait) {
 	}
 }
 
-func (j *judge) checkClockWord(at place, word string) {
+func (j *judge) checkClockWord(at reachedUnit, word string) {
 	if _, isDate := ClockWordDays[word]; isDate || word == "now" {
 		j.ClockWords = j.ClockWords || at.visible
 		j.readsClock(at)

@@ -12,7 +12,7 @@ func TestConstantTimeThatDependsOnSettings(t *testing.T) {
 		{zonedLiteral, "infinity"}: false, {zonedLiteral, "2020-01-02 00:00:00+00"}: false,
 		{zonedLiteral, "2020-01-02"}: true, {zonedLiteral, "2020-01-02 09:30"}: true, {zonedLiteral, "2020-01-02 09:30 IST"}: true,
 	} {
-		verdict := Judge(&Facts{Units: []Unit{{Kind: QueryUnit, Traits: []Trait{trait}}}}, nil)
+		verdict := Judge(&Facts{Units: []CodeUnit{{Kind: QueryUnit, Traits: []Trait{trait}}}}, nil)
 		require.Equal(t, depends, verdict.TimeLiterals, trait)
 	}
 }

@@ -61,13 +61,13 @@ func (v *Verdict) OnClock() bool {
 
 // Judge gives the verdict on a query. It inlines only the functions that mayInline accepts.
 func Judge(facts *Facts, mayInline func(*Function) bool) *Verdict {
-	j := &judge{Facts: facts, visited: map[place]bool{}}
+	j := &judge{Facts: facts, visited: map[reachedUnit]bool{}}
 	if len(facts.Units) == 0 {
 		j.unseen("Look in the server log for the error, or simplify those functions.", "the functions that the query calls could not be examined")
 		return &j.Verdict
 	}
 	j.inlinable = chooseInlined(facts, mayInline)
-	j.visit(place{visible: true, inQuery: true})
+	j.visit(reachedUnit{visible: true, inQuery: true})
 	if u := facts.Unusable; u != nil {
 		j.cause(false, fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", u.Schema, j.Owner),
 			"the owner lacks USAGE on schema %s, which holds %s", u.Schema, u.Object)
@@ -80,13 +80,13 @@ type judge struct {
 	*Facts
 	Verdict
 	inlinable map[int]bool
-	visited   map[place]bool
+	visited   map[reachedUnit]bool
 	// dependent holds the units that themselves read a table or the clock, or gave a cause.
 	dependent []int
 }
 
-// A place is a unit, and the way by which it was reached.
-type place struct {
+// A reachedUnit is a code unit, and the way by which it was reached.
+type reachedUnit struct {
 	unit int
 	// visible says that the compiler translates the unit's text.
 	visible bool
@@ -110,7 +110,7 @@ func added[T comparable](items []T, item T) []T {
 }
 
 // subject names a unit at the start of a reason.
-func (j *judge) subject(at place) string {
+func (j *judge) subject(at reachedUnit) string {
 	switch u := j.Units[at.unit]; u.Kind {
 	case FunctionUnit:
 		return "function " + u.Function.Signature
@@ -122,7 +122,7 @@ func (j *judge) subject(at place) string {
 	return "the query"
 }
 
-func (j *judge) visit(at place) {
+func (j *judge) visit(at reachedUnit) {
 	if j.visited[at] {
 		return
 	}
@@ -153,8 +153,8 @@ func (j *judge) visit(at place) {
 	}
 }
 
-func (j *judge) follow(from place, unit int) {
-	to := place{unit: unit, assumed: from.assumed}
+func (j *judge) follow(from reachedUnit, unit int) {
+	to := reachedUnit{unit: unit, assumed: from.assumed}
 	switch u := &j.Units[unit]; u.Kind {
 	case FunctionUnit:
 		to.visible = from.visible && j.inlinable[unit]
@@ -168,7 +168,7 @@ func (j *judge) follow(from place, unit int) {
 }
 
 // checkLabel goes by the label of a function, where its body does not tell all that it does.
-func (j *judge) checkLabel(at place, u *Unit) {
+func (j *judge) checkLabel(at reachedUnit, u *CodeUnit) {
 	f := u.Function
 	var obstacle string
 	switch {
@@ -193,7 +193,7 @@ func assumption(signature string) string {
 
 // readsClock notes a reading of the clock. A plan treats the clock as an input, and needs to evaluate
 // what reads it both for the last refresh's time and for the present. It can do that only where it sees the text.
-func (j *judge) readsClock(at place) {
+func (j *judge) readsClock(at reachedUnit) {
 	j.ReadsClock = true
 	j.dependent = append(j.dependent, at.unit)
 	if at.visible {

@@ -8,8 +8,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 )
 
-// Combining describes an aggregate that has a combine function.
-type Combining struct {
+// CombinableAggregate describes an aggregate that has a combine function.
+type CombinableAggregate struct {
 	OID uint32 `json:"oid"`
 	// Arguments has the declared types of its arguments, and Polymorphic says that one is a pseudo-type.
 	Arguments   []uint32 `json:"arguments"`
@@ -29,7 +29,7 @@ type Combining struct {
 // rows are also copied to a side table and divided into parts by the hash of their values, and each part's
 // state is kept. When a row leaves, its part is aggregated again, and the group's parts are combined.
 type combining struct {
-	Combining
+	CombinableAggregate
 	state Type
 }
 
@@ -68,7 +68,7 @@ func (t *translator) combiningMethod(v *valueCall, types []Type) valueMethod {
 	if found == nil || !found.ParallelSafe && strings.Trim(found.Initial, "{}(),0. ") != "" {
 		return nil
 	}
-	method := combining{Combining: *found}
+	method := combining{CombinableAggregate: *found}
 	switch result := t.typeOf(sqlExpr(deparseExpr(tree), stubs...)); {
 	case result.Pseudo || result.Base != "" || found.Polymorphic && found.HasFinal:
 		return nil
@@ -89,7 +89,7 @@ func (t *translator) combiningMethod(v *valueCall, types []Type) valueMethod {
 
 // overload finds which of the query's aggregates a call is of. pg_get_viewdef prints the casts of
 // arguments, so their types are the declared ones, unless those are polymorphic.
-func (t *translator) overload(call *pg.FuncCall, arguments []Type) *Combining {
+func (t *translator) overload(call *pg.FuncCall, arguments []Type) *CombinableAggregate {
 	schema, name := splitName(call.Funcname)
 	named, _ := split(t.request.Functions, func(f Function) bool { return f.Schema == schema && f.Name == name })
 	oids := each(arguments, func(typ Type) uint32 { return typ.OID })

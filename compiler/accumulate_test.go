@@ -29,7 +29,7 @@ func TestAggregateStates(t *testing.T) {
 	}
 	combines := func(schema, name, initial string) Function {
 		return Function{Schema: schema, Name: name, Aggregate: true,
-			Combining: &Combining{OID: 99, Arguments: []uint32{oidInt4}, State: "integer", Initial: initial}}
+			Combining: &CombinableAggregate{OID: 99, Arguments: []uint32{oidInt4}, State: "integer", Initial: initial}}
 	}
 	functions = append(functions, combines("s", "total", "0"), combines("s", "from_hundred", "100"), combines("pg_catalog", "array_agg", ""))
 

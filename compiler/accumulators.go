@@ -212,7 +212,7 @@ func (s *groupState) determined(c aggregateCall) string {
 // trackRepresentation is for keys that can be equal yet print differently, such as 1.0 and 1.00.
 // A group must show its keys as one of its present rows has them. The field holds the hash
 // of the keys' bytes while all the rows agree on those, and NULL afterwards. While it is
-// NULL, a row that leaves may have been the last with the spelling shown, so the group is
+// NULL, a row that leaves may have been the last with the representation shown, so the group is
 // read again.
 func (s *groupState) trackRepresentation(severalRepresentations columns) {
 	s.needsRealChanges = true

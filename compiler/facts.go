@@ -114,20 +114,20 @@ type Function struct {
 	ReturnsSet bool   `json:"returns_set"`
 	Immutable  bool   `json:"immutable"`
 	// Combining is set for an aggregate that has a combine function.
-	Combining *Combining `json:"combining"`
+	Combining *CombinableAggregate `json:"combining"`
 	// Window marks a window function proper, which counts as an Aggregate too. Release 0.1.0 does not send it.
 	Window bool `json:"window"`
 }
 
-// Described is an output column of a SELECT.
-type Described struct {
+// DescribedColumn is an output column of a SELECT.
+type DescribedColumn struct {
 	Name string `json:"name"`
 	Type Type   `json:"type"`
 }
 
 // Describer has PostgreSQL analyze a SELECT without running it. If PostgreSQL rejects the
 // statement, the error is a *Rejection.
-type Describer func(sql string) ([]Described, error)
+type Describer func(sql string) ([]DescribedColumn, error)
 
 // Rejection is PostgreSQL's error for a statement that it could not analyze.
 type Rejection struct {

@@ -14,7 +14,7 @@ import (
 //	σ(f(x)) = f(σ(x)).
 //
 // That holds for a condition on the keys of an aggregate, or on one side of a join. The plan then
-// reads only the source's rows that are not frozen, and forgets a group once it has frozen.
+// reads only the source's rows that are not frozen, and deletes a group's state once it has frozen.
 type freezing struct {
 	// conditions has the condition at each node on the way, over that node's columns.
 	conditions map[*node]expr
@@ -66,7 +66,7 @@ func (t *translator) traceFrozen(result relation, frozen *plan.Frozen) *freezing
 		return nil
 	}
 	if s := f.scanned.op.(*scan); aggregated {
-		s.unfrozen = s.spell(f.scanned, t.unfrozen(f.scanned, f.conditions[f.scanned]), "t.")
+		s.unfrozen = s.withTableNames(f.scanned, t.unfrozen(f.scanned, f.conditions[f.scanned]), "t.")
 	}
 	return f
 }
@@ -104,7 +104,7 @@ func passCondition(n *node, condition expr) (expr, []*node) {
 	case *filter:
 		return condition, n.inputs
 	case *aggregate:
-		// A condition could tell apart equal keys that are spelled differently, and so split a group.
+		// A condition could tell apart equal keys with different representations, and so split a group.
 		if len(op.keys) > 0 && condition.uses.within(op.keys) && len(condition.uses.severalRepresentations()) == 0 {
 			return condition, n.inputs
 		}
@@ -126,9 +126,9 @@ func inputsWith(n *node, uses columns) []*node {
 }
 
 const (
-	frozenAtSource  strategy = "leaves out each change that reaches only rows which were frozen when it committed"
-	frozenAtTheEnd  strategy = "are passed over as the stream table is written, so the side tables still hold their state"
-	forgettingLabel          = "forgetting frozen groups"
+	frozenAtSource      strategy = "leaves out each change that reaches only rows which were frozen when it committed"
+	frozenAtTheEnd      strategy = "are passed over as the stream table is written, so the side tables still hold their state"
+	deletingFrozenLabel          = "deleting frozen groups"
 )
 
 // describeFrozen completes a plan whose other steps have been added.
@@ -144,11 +144,11 @@ func (b *builder) describeFrozen(f *freezing, frozen *plan.Frozen) {
 	frozen.Condition = substituted(condition, func(c *column) expr {
 		return sqlExpr(storedName(slices.Index(source.positions, s.position(n, c))))
 	}).text
-	spell := func(text string) string { return s.spell(n, sqlExpr(text, condition.uses...), "") }
+	withTableNames := func(text string) string { return s.withTableNames(n, sqlExpr(text, condition.uses...), "") }
 	tree := parseCondition(condition.text)
-	find(b.plan.Sources, func(s plan.Source) bool { return s.Store == source.name }).FrozenIf = spell(b.sufficient(tree, condition.uses))
+	find(b.plan.Sources, func(s plan.Source) bool { return s.Store == source.name }).FrozenIf = withTableNames(b.sufficient(tree, condition.uses))
 	if bounds := b.bounds(n, tree); len(bounds) > 0 && !f.rowWise {
-		frozen.Relation, frozen.Bound = s.table.OID, spell(and(bounds...))
+		frozen.Relation, frozen.Bound = s.table.OID, withTableNames(and(bounds...))
 	}
 	if contains(tree, isFrozenClock) {
 		frozen.Purge = b.purge(f)
@@ -176,8 +176,8 @@ func (b *builder) purge(f *freezing) (steps []plan.Step) {
 				declared.Indexes = append(declared.Indexes, index)
 			}
 		}
-		b.selectInto(forgettingLabel, gone, nil, selectFrom(table.columns.names("-1::bigint"), table.from("t"))+where(condition.text))
-		b.apply(forgettingLabel, gone, table)
+		b.selectInto(deletingFrozenLabel, gone, nil, selectFrom(table.columns.names("-1::bigint"), table.from("t"))+where(condition.text))
+		b.apply(deletingFrozenLabel, gone, table)
 	}
 	steps, b.plan.Delta = b.plan.Delta, delta
 	return steps

@@ -19,7 +19,7 @@ import (
 var integerType = Type{OID: oidInt4, Typmod: -1, Name: "integer", Equals: "=", Hashable: true, Sortable: true, FixedWidth: true}
 
 // describeAsIntegers counts the targets of the subquery that translator.described asks about.
-func describeAsIntegers(sql string) ([]Described, error) {
+func describeAsIntegers(sql string) ([]DescribedColumn, error) {
 	tree, err := pg.Parse(sql)
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func describeAsIntegers(sql string) ([]Described, error) {
 	if len(q.ValuesLists) > 0 {
 		targets = q.ValuesLists[0].GetList().Items
 	}
-	return each(targets, func(*pg.Node) Described { return Described{Name: "a", Type: integerType} }), nil
+	return each(targets, func(*pg.Node) DescribedColumn { return DescribedColumn{Name: "a", Type: integerType} }), nil
 }
 
 // request is for a query of one column over the tables s.t and s.u, and further views.
@@ -101,8 +101,8 @@ func TestAFailureIsToldFromARefusal(t *testing.T) {
 	require.Equal(t, plan.Plan{Version: plan.Version, Reason: "a query that locks or changes rows"}, refused)
 
 	for _, describe := range []Describer{
-		func(string) ([]Described, error) { return nil, errors.New("syntax error") },
-		func(string) ([]Described, error) { panic("index out of range") },
+		func(string) ([]DescribedColumn, error) { return nil, errors.New("syntax error") },
+		func(string) ([]DescribedColumn, error) { panic("index out of range") },
 	} {
 		failed, err := Compile(request(seeds[0]), describe)
 		require.NoError(t, err)

@@ -142,7 +142,7 @@ func (s *groupState) columns() columns {
 func (s *groupState) summed(label string, changes delta) (st store, from string) {
 	weighted := "SELECT " + list(s.input.kept.names("1::bigint AS w")...)
 	types := s.b.described(selectFrom(s.totals, sub(weighted, "t")), s.input.kept)
-	st = s.b.newStore(s.keys.with(each(types, func(d Described) *column { return s.b.newColumn(d.Type) })...))
+	st = s.b.newStore(s.keys.with(each(types, func(d DescribedColumn) *column { return s.b.newColumn(d.Type) })...))
 
 	// OFFSET 0 stops the planner from flattening the subquery, which would evaluate its
 	// expressions once for each total.

@@ -121,7 +121,7 @@ func captureLookups(p *plan.Plan, verdict *analysis.Verdict) {
 // function if its arguments are constants, and puts the result in the query plan. That plan may be
 // one of ours, or one that another function keeps for the rest of the session.
 func avoidStalePlans(p *plan.Plan, facts *analysis.Facts, verdict *analysis.Verdict) {
-	mislabelled := func(u analysis.Unit) bool {
+	mislabelled := func(u analysis.CodeUnit) bool {
 		return u.Function != nil && u.Function.Label == analysis.Immutable && slices.Contains(verdict.Impure, u.Function.OID)
 	}
 	p.Replan = (!p.Incremental || len(verdict.Lookups) > 0) && slices.ContainsFunc(facts.Units, mislabelled)

@@ -34,18 +34,18 @@ type LimitError struct {
 
 func (e *LimitError) Error() string { return e.Message }
 
-// extent is the size of a query.
-type extent struct{ references, depth int }
+// querySize is the size of a query.
+type querySize struct{ references, depth int }
 
 // checkLimits raises a LimitError if the query is too large. It measures each view once,
 // however often the view is used.
 func (t *translator) checkLimits() {
-	t.measure(t.parsed(&t.request.Views[0]), map[*View]extent{})
+	t.measure(t.parsed(&t.request.Views[0]), map[*View]querySize{})
 }
 
-func (t *translator) measure(query *pg.SelectStmt, views map[*View]extent) extent {
-	var total extent
-	add := func(part extent) {
+func (t *translator) measure(query *pg.SelectStmt, views map[*View]querySize) querySize {
+	var total querySize
+	add := func(part querySize) {
 		total.references += part.references
 		total.depth = max(total.depth, part.depth)
 	}
@@ -67,24 +67,24 @@ func (t *translator) measure(query *pg.SelectStmt, views map[*View]extent) exten
 	return total
 }
 
-func (t *translator) measureName(name *pg.RangeVar, views map[*View]extent) extent {
+func (t *translator) measureName(name *pg.RangeVar, views map[*View]querySize) querySize {
 	view := t.findView(name)
 	if view == nil {
 		if t.findTable(name) == nil {
-			return extent{}
+			return querySize{}
 		}
-		return extent{references: 1}
+		return querySize{references: 1}
 	}
 	size, known := views[view]
 	if !known {
-		views[view] = extent{depth: maxNesting} // what a view that contains itself finds
+		views[view] = querySize{depth: maxNesting} // what a view that contains itself finds
 		size = t.measure(t.parsed(view), views)
 		views[view] = size
 	}
 	return size
 }
 
-func (e extent) check() {
+func (e querySize) check() {
 	const hint = "Split the query into stream tables that read each other."
 	if e.references > maxSourceReferences {
 		message := fmt.Sprintf("a defining query can have at most %d source references", maxSourceReferences)

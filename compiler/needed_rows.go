@@ -7,10 +7,10 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 )
 
-// A need says which rows of a node can affect the query's result. The condition in
+// neededRows says which rows of a node can affect the query's result. The condition in
 // "WHERE place <= 3" may stand far above the window that defines place, behind views and joins.
 // This file carries it down, so that the window can keep only its first rows.
-type need struct {
+type neededRows struct {
 	// limits says that a row matters only if each of these columns is at most its limit, and so
 	// not NULL. A boolean column with a limit must be true.
 	limits map[*column]int64
@@ -20,9 +20,9 @@ type need struct {
 
 // findFirstRows tells each window of which only the first rows matter. The graph is already pruned.
 func (t *translator) findFirstRows(root *node) {
-	needs := map[*node]need{root: {}}
+	needs := map[*node]neededRows{root: {}}
 	for _, n := range graph(root) {
-		// A node that is no operand has no need. It only derives changes from the operands, whatever rows they have.
+		// A node that is no operand has no entry. It only derives changes from the operands, whatever rows they have.
 		d, isOperand := needs[n]
 		if !isOperand {
 			continue
@@ -43,9 +43,9 @@ func (t *translator) findFirstRows(root *node) {
 	}
 }
 
-// through returns the need on an input that follows from the need on a node.
-func (d need) through(n *node, input int) need {
-	passed := need{limits: map[*column]int64{}}
+// through returns the rows needed of an input, given those needed of its node.
+func (d neededRows) through(n *node, input int) neededRows {
+	passed := neededRows{limits: map[*column]int64{}}
 	switch op := n.op.(type) {
 	case *project:
 		passed.once = d.once
@@ -79,15 +79,15 @@ func (d need) through(n *node, input int) need {
 	return passed
 }
 
-func (d need) limit(c *column, limit int64) {
+func (d neededRows) limit(c *column, limit int64) {
 	if known, ok := d.limits[c]; !ok || limit < known {
 		d.limits[c] = limit
 	}
 }
 
-// or returns the need of two consumers together.
-func (d need) or(other need) need {
-	both := need{limits: map[*column]int64{}, once: d.once && other.once}
+// or returns the rows that either of two consumers needs.
+func (d neededRows) or(other neededRows) neededRows {
+	both := neededRows{limits: map[*column]int64{}, once: d.once && other.once}
 	for c, limit := range d.limits {
 		if theirs, ok := other.limits[c]; ok {
 			both.limits[c] = max(limit, theirs)
@@ -97,7 +97,7 @@ func (d need) or(other need) need {
 }
 
 // restrict adds the limits that hold wherever a condition does.
-func (d need) restrict(condition expr) {
+func (d neededRows) restrict(condition expr) {
 	for _, c := range condition.uses {
 		limit, ok := limitIn(condition.tree, c)
 		if sides := condition.compares; sides != nil {
@@ -167,7 +167,7 @@ func limitOfComparison(left *pg.Node, op string, right *pg.Node, c *column) (int
 
 // firstRowsFor returns the first rows of each partition that decide all that is needed of a
 // window, or nil if it needs them all.
-func (t *translator) firstRowsFor(w *window, n *node, d need) *firstRows {
+func (t *translator) firstRowsFor(w *window, n *node, d neededRows) *firstRows {
 	calls := w.keptCalls(n)
 	if len(calls) == 0 || !storable(w.passed(n)) {
 		return nil

@@ -14,7 +14,7 @@ func (b *builder) conditionOn(root *node, key sourceKey) string {
 	var alternatives []string
 	for _, n := range nodes {
 		if s, ok := n.op.(*scan); ok && (sourceKey{s.table, s.inherit}) == key {
-			conditions := each(b.conditionsAbove(nodes, n), func(e expr) string { return s.spell(n, e, "") })
+			conditions := each(b.conditionsAbove(nodes, n), func(e expr) string { return s.withTableNames(n, e, "") })
 			if len(conditions) == 0 {
 				return ""
 			}
@@ -53,8 +53,8 @@ func (b *builder) conditionsAbove(nodes []*node, scanned *node) []expr {
 	return found
 }
 
-// spell writes an expression over a scan's columns with the names that they have in the table.
-func (s *scan) spell(n *node, e expr, qualifier string) string {
+// withTableNames writes an expression over a scan's columns with the names that they have in the table.
+func (s *scan) withTableNames(n *node, e expr, qualifier string) string {
 	return substituted(e, func(c *column) expr { return sqlExpr(qualifier + s.attribute(n, c).Quoted) }).text
 }
 

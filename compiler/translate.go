@@ -111,7 +111,7 @@ func (t *translator) parsed(view *View) *pg.SelectStmt {
 	return t.trees[view]
 }
 
-// parseText parses a view's query or a function's body, and rewrites what has a plainer spelling.
+// parseText parses a view's query or a function's body, and rewrites what has a plainer form.
 func (t *translator) parseText(sql string) *pg.SelectStmt {
 	tree := parse(sql)
 	// A function in FROM is no expression, and stays a call.
@@ -187,7 +187,7 @@ func (t *translator) function(call *pg.FuncCall) Function {
 
 // described asks PostgreSQL for the output types of a SELECT, which may read the columns
 // in uses.
-func (t *translator) described(sql string, uses columns) []Described {
+func (t *translator) described(sql string, uses columns) []DescribedColumn {
 	stubs := each(uses, func(c *column) string { return c.typ.cast("NULL") + " AS " + c.String() })
 	result, err := t.describe("SELECT r.* FROM (SELECT " + list(stubs...) + ") t, LATERAL " + sub(sql, "r"))
 	if err != nil {
@@ -238,7 +238,7 @@ func (t *translator) typesOf(values ...expr) []Type {
 
 // describedOver describes expressions in a query whose own FROM has their columns. An
 // aggregate over an enclosing query's columns would belong to that query.
-func (t *translator) describedOver(values []expr) []Described {
+func (t *translator) describedOver(values []expr) []DescribedColumn {
 	uses := usesOf(values)
 	return t.described(selectFrom(texts(values), sub(strings.TrimSpace("SELECT "+list(uses.names()...)), "t")), uses)
 }

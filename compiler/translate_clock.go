@@ -72,7 +72,7 @@ var (
 	daysAndHours = regexp.MustCompile(`^(?:(-?\d{1,5}) days? ?)?([-+]?\d{2,6}:\d\d:[\d.]+)?$`)
 )
 
-// isolateTime rewrites other spellings of a time window so that the column
+// isolateTime rewrites other forms of a time window so that the column
 // stands alone, where that gives the same answer for every row:
 //
 //	now() − at < '1 day'     becomes  at > now() − '24 hours'

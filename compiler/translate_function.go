@@ -244,12 +244,12 @@ func (t *translator) inlineItem(item *pg.RangeFunction, s *scope) (relation, boo
 	requireInlinable(f, !item.Ordinality && !item.IsRowsfrom && len(item.Coldeflist) == 0 && !t.wholeRows[item.Alias.GetAliasname()])
 	parameters, columnAdders := t.parameters(f, call.GetFuncCall(), s)
 	described := t.described("SELECT * FROM "+callText(f, declared(parameters)), setOf(declared(parameters)...))
-	query, inner := t.bodyOf(f, parameters, each(described, func(d Described) Type { return d.Type }))
+	query, inner := t.bodyOf(f, parameters, each(described, func(d DescribedColumn) Type { return d.Type }))
 	r := translating(f, func() relation { return t.query(query, inner) })
 	if !f.ReturnsSet { // it returns a row of NULLs in place of none
 		r.node, r.order = t.dependent(t.emptyRow(), r.node, true), nil
 	}
 	r.node = t.withArguments(r.node, queryExpr{columnAdders: columnAdders})
-	r.outputs = renaming(r.outputs, each(described, func(d Described) string { return d.Name }))
+	r.outputs = renaming(r.outputs, each(described, func(d DescribedColumn) string { return d.Name }))
 	return r, true
 }

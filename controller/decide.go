@@ -74,7 +74,7 @@ func (l *Loop) Decide(now time.Time, b Backlog, env Environment) Decision {
 // choose asks the cost model. A trial of the unused mode may take half the
 // target, or twice the last refresh where that is more.
 func (l *Loop) choose(load costmodel.Load, forced costmodel.Reason, env Environment) costmodel.Choice {
-	return l.model.Choose(costmodel.Question{
+	return l.model.Choose(costmodel.ModeQuestion{
 		Load:         load,
 		Incremental:  l.options.Incremental,
 		SideTables:   l.options.SideTables,

@@ -12,7 +12,7 @@ type Options struct {
 	// Target is the table's own or its tightest consumer's: see Targets.
 	Target      time.Duration
 	Incremental bool
-	// SideTables is as in a costmodel.Question.
+	// SideTables is as in a costmodel.ModeQuestion.
 	SideTables bool
 
 	ModeOverride    costmodel.Mode

@@ -19,8 +19,8 @@ func Defaults() Settings {
 
 func (s Settings) ratioCap() float64 { return math.Min(s.MaxChangeRatio, s.FullThreshold) }
 
-// Question is a refresh whose mode is to be chosen.
-type Question struct {
+// ModeQuestion is a refresh whose mode is to be chosen.
+type ModeQuestion struct {
 	Load
 	Incremental bool `json:"incremental"`
 	// SideTables says that the plan has side tables, and that a refresh may leave them out of date.
@@ -47,7 +47,7 @@ type Choice struct {
 func (c Choice) PredictedMs() float64 { return c.Ms(c.Mode) }
 
 // Choose picks the mode of the next refresh.
-func (m *Model) Choose(q Question, s Settings) Choice {
+func (m *Model) Choose(q ModeQuestion, s Settings) Choice {
 	c := m.Recommend(q, s)
 	switch {
 	case !q.Incremental || q.Forced != "":
@@ -64,7 +64,7 @@ func (m *Model) Choose(q Question, s Settings) Choice {
 }
 
 // Recommend gives the mode that the model predicts to be best, whatever the table's refresh_mode is.
-func (m *Model) Recommend(q Question, s Settings) Choice {
+func (m *Model) Recommend(q ModeQuestion, s Settings) Choice {
 	c := Choice{Mode: Full, Score: 1, Prediction: m.Predict(q.Load)}
 	if !q.Incremental {
 		c.Reason = NotIncremental
@@ -100,7 +100,7 @@ func (m *Model) Recommend(q Question, s Settings) Choice {
 func (m *Model) DifferentialUpTo(sourceRows int64, sideTables bool, s Settings) int64 {
 	var sure int64
 	for rows := int64(1); float64(rows) <= s.ratioCap()*float64(sourceRows); rows += 1 + rows/4 {
-		c := m.Choose(Question{Load: Load{rows, sourceRows}, Incremental: true, SideTables: sideTables}, s)
+		c := m.Choose(ModeQuestion{Load: Load{rows, sourceRows}, Incremental: true, SideTables: sideTables}, s)
 		losing := sideTables && c.DiffMs-m.queryMs(sourceRows) >= leastLossMs
 		if c.Mode != Differential || losing || (comparison{decisive * c.DiffMs, c.FullMs}).cheaper(s) != Differential {
 			break

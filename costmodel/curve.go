@@ -62,8 +62,8 @@ func (c *curve) add(r Refresh, number int) {
 	})
 }
 
-func (c *curve) forget(upTo int) {
-	*c = slices.DeleteFunc(*c, func(p point) bool { return p.seen <= upTo })
+func (c *curve) dropUpTo(refresh int) {
+	*c = slices.DeleteFunc(*c, func(p point) bool { return p.seen <= refresh })
 }
 
 // best is the last measurement, or the previous one if the last is much higher and so may be noise.

@@ -18,7 +18,7 @@ const (
 	Full         Mode = "FULL"
 )
 
-// Memory is the number of refreshes after which a differential measurement is forgotten.
+// Memory is the number of refreshes after which a differential measurement is dropped.
 const Memory = 128
 
 const (
@@ -100,7 +100,7 @@ func (m *Model) Observe(r Refresh) {
 	} else if r.Reason != StateNotKept {
 		m.observeFull(r)
 	}
-	m.curve.forget(m.refreshes - Memory)
+	m.curve.dropUpTo(m.refreshes - Memory)
 	m.streak.add(r)
 	if r.Mode == Differential || r.Reason.chosen() {
 		m.remember(r)

@@ -69,7 +69,7 @@ func (s *script) choose(t *testing.T, d *datadriven.TestData) string {
 	d.MaybeScanArgs(t, "delta_amplification_threshold", &settings.AmplificationThreshold)
 	d.MaybeScanArgs(t, "max_delta_estimate_rows", &settings.MaxDeltaRows)
 	settings.Aggressive = d.HasArg("planner_aggressive")
-	c := s.model.Choose(Question{
+	c := s.model.Choose(ModeQuestion{
 		Load:        Load{arg(t, d, "pending", int64(0)), arg(t, d, "rows", s.rows)},
 		Incremental: !d.HasArg("not_incremental"), ModeOverride: Mode(arg(t, d, "override", "")), Forced: Reason(arg(t, d, "forced", "")),
 	}, settings)
@@ -89,7 +89,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 }
 
 func follow(m *Model, load Load, s Settings, costs Prediction, queryMs float64) Choice {
-	c := m.Choose(Question{Load: load, Incremental: true, SideTables: queryMs > 0}, s)
+	c := m.Choose(ModeQuestion{Load: load, Incremental: true, SideTables: queryMs > 0}, s)
 	if c.Reason == StateNotKept {
 		costs.FullMs = queryMs
 	}
@@ -152,14 +152,14 @@ func TestDifferentialUpToIsSafe(t *testing.T) {
 	upTo := m.DifferentialUpTo(rows, true, Defaults())
 	require.Greater(t, upTo, int64(100))
 	for pending := range upTo + 1 {
-		require.Equal(t, Differential, m.Choose(Question{Load: Load{pending, rows}, Incremental: true}, Defaults()).Mode)
+		require.Equal(t, Differential, m.Choose(ModeQuestion{Load: Load{pending, rows}, Incremental: true}, Defaults()).Mode)
 	}
 }
 
 func TestPredictionsAreFiniteWithNothingMeasured(t *testing.T) {
 	var m Model
 	for _, load := range []Load{{}, {Pending: 5}, {SourceRows: 5}, {Pending: 1 << 60, SourceRows: -3}} {
-		c := m.Choose(Question{Load: load, Incremental: true}, Defaults())
+		c := m.Choose(ModeQuestion{Load: load, Incremental: true}, Defaults())
 		_, err := json.Marshal(c) // which refuses NaN and infinities
 		assert.NoError(t, err, "%+v", load)
 	}

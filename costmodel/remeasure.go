@@ -28,7 +28,7 @@ func (s *streak) add(r Refresh) {
 	s.ms += r.Ms
 }
 
-func (m *Model) worthRemeasuring(c Choice, q Question) bool {
+func (m *Model) worthRemeasuring(c Choice, q ModeQuestion) bool {
 	otherMs := c.Ms(c.Mode.other())
 	if m.streak.mode != c.Mode || m.streak.refreshes < minStreak {
 		return false

@@ -67,7 +67,7 @@ func (m *Model) rebuildMs(sourceRows int64) float64 {
 }
 
 // worthStopping says that a refresh should leave the side tables alone, in place of the recommended one.
-func (m *Model) worthStopping(c Choice, q Question) bool {
+func (m *Model) worthStopping(c Choice, q ModeQuestion) bool {
 	queryMs := m.queryMs(q.SourceRows)
 	losing := m.sideTableCost.losses >= consistent && c.PredictedMs()-queryMs >= leastLossMs && m.sideTableCost.lostMs >= c.FullMs
 	// DIFFERENTIAL cannot be measured without side tables, so one bad measurement is checked first.
@@ -77,7 +77,7 @@ func (m *Model) worthStopping(c Choice, q Question) bool {
 }
 
 // withoutSideTables turns a recommendation into a choice for a table whose side tables are not being kept.
-func (m *Model) withoutSideTables(c Choice, q Question) Choice {
+func (m *Model) withoutSideTables(c Choice, q ModeQuestion) Choice {
 	rebuildMs := math.Max(m.rebuildMs(q.SourceRows), c.FullMs)
 	// A mere guess that DIFFERENTIAL wins is worth a rebuild only where few rows change.
 	wins := c.Mode == Differential && (c.Measured || c.ChangeRatio < plausibleRatio)

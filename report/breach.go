@@ -54,7 +54,7 @@ func (r *reporter) diagnose(t *Table) cause {
 			"The status clears as those samples age out. If it does not, see pgtrickle.pgt_refresh_history and pgtrickle.worker_pool_status().",
 		}
 	case judge(costMs, t.TargetMs) != fits:
-		comparison := map[fit]string{infeasible: "exceeds", tight: "is over half of the"}[judge(costMs, t.TargetMs)]
+		comparison := map[targetFit]string{infeasible: "exceeds", tight: "is over half of the"}[judge(costMs, t.TargetMs)]
 		return cause{
 			fmt.Sprintf("refresh cost %s %s %s target; consider a coarser target or reducing join breadth", formatMs(costMs), comparison, t.Target),
 			fmt.Sprintf("Use target_freshness >= '%s', or see pgtrickle.explain() for the dominant cost and for indexes that would help.", leastTarget(costMs)),

@@ -9,13 +9,13 @@ import (
 	"github.com/pg-trickle/pg_trickle/costmodel"
 )
 
-// fit says how a refresh's cost compares with a target. Every forecast, warning and hint uses it.
-type fit int
+// targetFit says how a refresh's cost compares with a target. Every forecast, warning and hint uses it.
+type targetFit int
 
 const (
 	// fits means that the target can be met under steady writes. A commit can just
 	// miss one refresh and must then wait out the next, so that takes twice the cost.
-	fits fit = iota
+	fits targetFit = iota
 	// tight means that only a commit which finds no refresh running is visible in time.
 	tight
 	// infeasible means that no commit can be visible in time.
@@ -24,7 +24,7 @@ const (
 
 const refreshesPerTarget = 2
 
-func judge(costMs, targetMs float64) fit {
+func judge(costMs, targetMs float64) targetFit {
 	switch {
 	case costMs > targetMs:
 		return infeasible

@@ -21,8 +21,8 @@ func (t *Table) model() *costmodel.Model {
 }
 
 // question asks about a refresh of so many changes. A table without a plan is taken to be incremental.
-func (t *Table) question(changes int64) costmodel.Question {
-	q := costmodel.Question{
+func (t *Table) question(changes int64) costmodel.ModeQuestion {
+	q := costmodel.ModeQuestion{
 		Load:         costmodel.Load{Pending: changes, SourceRows: t.SourceRows},
 		Incremental:  t.Plan == nil || t.Plan.Incremental,
 		SideTables:   t.Plan != nil && t.Plan.SideTables && t.Kind != OnCommit,

@@ -53,11 +53,11 @@ func (a *analysis) evaluateAggregate(s *scope, expr *pg.Node) value {
 	if call.AggWithinGroup {
 		inputs = sortKeys(call.AggOrder)
 	}
-	var spellings []edit
+	var representations []edit
 	for _, input := range inputs {
 		operand := a.evaluate(s, input)
 		v.absorb(operand)
-		spellings = slices.Concat(spellings, operand.spellings)
+		representations = slices.Concat(representations, operand.representations)
 	}
 	if call.AggFilter != nil {
 		a.decide(a.evaluate(s, call.AggFilter))
@@ -68,17 +68,17 @@ func (a *analysis) evaluateAggregate(s *scope, expr *pg.Node) value {
 		if t, _ := a.typeOf(s, expr); t.OID == oidFloat4 || t.OID == oidFloat8 {
 			sum := newFloatSum(expr, t.OID == oidFloat4)
 			a.sums, v.sums = append(a.sums, sum), append(v.sums, sum)
-		} else if spellings != nil || call.AggDistinct && a.hasSpellings(s, minOf(inputs[0])) {
+		} else if representations != nil || call.AggDistinct && a.hasManyRepresentations(s, minOf(inputs[0])) {
 			a.doubt(fmt.Sprintf("the input of %s has one of several equal values, such as 1.0 and 1.00, and could have had another", name))
 		}
 	case slices.Contains(pickingAggregates, name):
-		if !a.hasSpellings(s, expr) {
+		if !a.hasManyRepresentations(s, expr) {
 			break
 		}
 		if call.Over != nil {
-			v.spellings = append(spellings, replace(expr, inputs[0]))
+			v.representations = append(representations, replace(expr, inputs[0]))
 		} else {
-			v.spellings = slices.Concat(spellings, splitGroups(s.query, inputs[0]))
+			v.representations = slices.Concat(representations, splitGroups(s.query, inputs[0]))
 		}
 	case !ignoresOrder(name) && !call.AggWithinGroup && !sortsByAll(call):
 		path := names(call.Funcname)

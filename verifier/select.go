@@ -71,8 +71,8 @@ func (a *analysis) plainSelect(s *scope) (result relation) {
 		a.decide(result.values...)
 		spoil(s.choices)
 		for i, target := range targets(query) {
-			if !isConstant(target) && a.hasSpellings(s, target) {
-				result.values[i].addSpellings(assign(&query.DistinctClause, nil))
+			if !isConstant(target) && a.hasManyRepresentations(s, target) {
+				result.values[i].addRepresentations(assign(&query.DistinctClause, nil))
 			}
 		}
 	default:
@@ -90,7 +90,9 @@ func nameOf(target *pg.ResTarget) string {
 	return fields[len(fields)-1].GetString_().GetSval()
 }
 
-func (v *value) addSpellings(edits ...edit) { v.spellings = slices.Concat(v.spellings, edits) }
+func (v *value) addRepresentations(edits ...edit) {
+	v.representations = slices.Concat(v.representations, edits)
+}
 
 func (a *analysis) from(s *scope, item *pg.Node) {
 	switch {
@@ -160,7 +162,7 @@ func (a *analysis) groupBy(s *scope) {
 			}
 			v := a.evaluate(s, key)
 			a.decide(v)
-			if a.hasSpellings(s, key) {
+			if a.hasManyRepresentations(s, key) {
 				s.groupKeys[v.id] = splitGroups(s.query, key)
 			}
 		}
@@ -168,7 +170,7 @@ func (a *analysis) groupBy(s *scope) {
 	visit(s.query.GroupClause)
 }
 
-// splitGroups makes a query return a row for each spelling of an expression in each group.
+// splitGroups makes a query return a row for each representation of an expression in each group.
 func splitGroups(query *pg.SelectStmt, expr *pg.Node) []edit {
 	return []edit{extend(&query.GroupClause, imageOf(expr)), assign(&query.HavingClause, nil)}
 }
@@ -187,24 +189,24 @@ func (a *analysis) setOperation(s *scope) relation {
 		v := s.columnOf("", fmt.Sprint(i))
 		for _, side := range []value{left.values[i], right.values[i]} {
 			v.absorb(side)
-			v.addSpellings(side.spellings...)
+			v.addRepresentations(side.representations...)
 		}
-		if compares && a.columnHasSpellings(s, i) {
-			v.addSpellings(assign(&query.Op, pg.SetOperation_SETOP_UNION), assign(&query.All, true))
+		if compares && a.columnHasManyRepresentations(s, i) {
+			v.addRepresentations(assign(&query.Op, pg.SetOperation_SETOP_UNION), assign(&query.All, true))
 		}
 		result.values = append(result.values, v)
 	}
 	return result
 }
 
-func (a *analysis) columnHasSpellings(s *scope, column int) bool {
+func (a *analysis) columnHasManyRepresentations(s *scope, column int) bool {
 	around := mustParse("SELECT FROM (SELECT) operation")
 	subquery := around.FromClause[0].GetRangeSubselect()
 	subquery.Subquery = selectNode(s.query)
 	for i := range column + 1 {
 		subquery.Alias.Colnames = append(subquery.Alias.Colnames, pg.MakeStrNode(fmt.Sprint("set column ", i)))
 	}
-	return a.hasSpellings(&scope{query: around, parent: s.parent}, expression(quote(fmt.Sprint("set column ", column))))
+	return a.hasManyRepresentations(&scope{query: around, parent: s.parent}, expression(quote(fmt.Sprint("set column ", column))))
 }
 
 // outputsOrInputs evaluates the keys of ORDER BY or DISTINCT ON, where a bare name or a number means an output column.

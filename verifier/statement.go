@@ -16,9 +16,9 @@ const noKey = "NULL::integer"
 // then counts over partitions of the pool. Sorts can spill, so memory stays bounded.
 func (w *writer) statement() string {
 	rounded := w.where(func(c column) bool { return c.rounded })
-	spelled := w.where(func(c column) bool { return c.spelled })
+	anyRepresentation := w.where(func(c column) bool { return c.anyRepresentation })
 	neighbours := w.where(func(c column) bool { return c.neighbour != nil })
-	if w.judged == nil && len(rounded) == 0 && len(spelled) == 0 {
+	if w.judged == nil && len(rounded) == 0 && len(anyRepresentation) == 0 {
 		return ""
 	}
 
@@ -42,10 +42,10 @@ func (w *writer) statement() string {
 		steps, joins = append(steps, c.ranges(len(extremes))), append(joins, fmt.Sprintf(" LEFT JOIN %s_ranges USING (id)", c.name))
 	}
 	checks := []string{"true"}
-	for _, c := range spelled {
+	for _, c := range anyRepresentation {
 		everyRow := slices.Concat(each(w.choices, func(c *choice) []edit { return c.keepAll })...)
-		add("spelling "+c.name, w.variant(c.spellings, everyRow))
-		checks = append(checks, w.spellingExists(c))
+		add("representation "+c.name, w.variant(c.representations, everyRow))
+		checks = append(checks, w.representationExists(c))
 	}
 	for _, c := range neighbours {
 		add("own "+c.name, w.variant([]edit{c.neighbour.ownValue}))
@@ -128,10 +128,10 @@ func (c column) ranges(variants int) string {
 		WINDOW along AS (ORDER BY exact_part, point, step DESC ROWS UNBOUNDED PRECEDING))`, c.name, variants)
 }
 
-// spellingExists is true if one of the rows behind the value really spells it that way.
-func (w *writer) spellingExists(c column) string {
+// representationExists is true if one of the rows behind the value really has that representation.
+func (w *writer) representationExists(c column) string {
 	group := w.where(func(other column) bool { return !other.aggregated && !other.rounded })
-	return fmt.Sprintf("bool_or(origin IN ('query', 'spelling %s')) OVER (PARTITION BY %s)", c.name, list(c.image(), each(group, column.class)))
+	return fmt.Sprintf("bool_or(origin IN ('query', 'representation %s')) OVER (PARTITION BY %s)", c.name, list(c.image(), each(group, column.class)))
 }
 
 // neighbours checks a result of lead or lag. However ties are broken, the row at

@@ -49,7 +49,7 @@ func nestInTargets(inner *pg.SelectStmt, outer *scope) *pg.SelectStmt {
 	return outer.selecting(subquery)
 }
 
-func (a *analysis) hasSpellings(s *scope, expr *pg.Node) bool {
+func (a *analysis) hasManyRepresentations(s *scope, expr *pg.Node) bool {
 	t, known := a.typeOf(s, expr)
 	return known && !t.HasOneRepresentation()
 }

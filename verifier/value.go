@@ -18,8 +18,8 @@ type value struct {
 	aggregated bool
 	// sums has the aggregates of floats that it is computed from.
 	sums []*floatSum
-	// spellings is set if it is one of several equal values. The edits make the query return them all.
-	spellings []edit
+	// representations is set if it is one of several equal values. The edits make the query return them all.
+	representations []edit
 	// chosen has the choices among ties that it varies with, but for those whose position it is.
 	chosen []*choice
 	// positions has the choices of which it is a row number or the like. Ties
@@ -58,7 +58,7 @@ type scope struct {
 	// windows has a choice for each distinct PARTITION BY and ORDER BY.
 	windows map[string]*choice
 	grouped bool
-	// groupKeys has the ids of GROUP BY's expressions that can be spelled in several ways.
+	// groupKeys has the ids of GROUP BY's expressions that can have several representations.
 	groupKeys map[string][]edit
 }
 
@@ -102,8 +102,8 @@ func (s *scope) columnOf(alias, name string) value {
 // evaluate finds what an expression depends on.
 func (a *analysis) evaluate(s *scope, expr *pg.Node) value {
 	v := a.evaluateNode(s, expr)
-	if spellings, isKey := s.groupKeys[v.id]; isKey {
-		v.spellings = slices.Concat(v.spellings, spellings)
+	if representations, isKey := s.groupKeys[v.id]; isKey {
+		v.representations = slices.Concat(v.representations, representations)
 	}
 	return v
 }
@@ -127,7 +127,7 @@ func (a *analysis) evaluateNode(s *scope, expr *pg.Node) value {
 			return n == expr
 		}
 		operand := a.evaluate(s, n)
-		if operand.spellings != nil {
+		if operand.representations != nil {
 			a.doubt("the query computes with one of several equal values, such as 1.0 and 1.00, and could have taken another")
 		}
 		if operand.neighbour != nil {
@@ -150,10 +150,10 @@ func (a *analysis) evaluateSubquery(s *scope, expr *pg.Node) value {
 	switch link.SubLinkType {
 	case pg.SubLinkType_EXPR_SUBLINK:
 		v.absorb(result.values[0])
-		v.spellings = result.values[0].spellings
-		if v.spellings != nil {
-			// The variant that shows all spellings would return several rows here.
-			v.spellings = nil
+		v.representations = result.values[0].representations
+		if v.representations != nil {
+			// The variant that shows all representations would return several rows here.
+			v.representations = nil
 			a.doubt("a subquery returns one of several equal values, such as 1.0 and 1.00, and could have taken another")
 		}
 	case pg.SubLinkType_ARRAY_SUBLINK:

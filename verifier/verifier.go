@@ -3,7 +3,7 @@
 //
 // A query can have several right results: floats depend on the order in which
 // they are summed, rows that tie can be taken in any order, and a group whose
-// members are spelled 1.0 and 1.00 can show either. The backend first compares
+// members are 1.0 and 1.00 can show either. The backend first compares
 // the table with the query byte for byte. Only if they differ does it call
 // Analyse, and then it runs the statements that it gets back.
 //

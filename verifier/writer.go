@@ -30,19 +30,19 @@ type column struct {
 	typeName string
 	// rounded values match if they lie in the same range of possible results.
 	rounded bool
-	// spelled values match if they are equal.
-	spelled bool
+	// anyRepresentation says that values match if they are equal, as 1.0 and 1.00 are.
+	anyRepresentation bool
 	// tieKey marks the judged choice's keys, in which rows tie if they are equal.
 	tieKey bool
 	// varies says that rows which tie can differ in it, and ordinal that it comes from their order and not from the row.
 	varies, ordinal bool
 }
 
-func (w *writer) classify(output []value, types []compiler.Described) {
+func (w *writer) classify(output []value, types []compiler.DescribedColumn) {
 	for i, v := range output {
 		t := types[i].Type
 		c := column{value: v, name: fmt.Sprint("c", i+1), typeName: t.Name, rounded: len(v.sums) > 0 && isNumber(t)}
-		c.spelled = !c.rounded && v.spellings != nil && t.Sortable
+		c.anyRepresentation = !c.rounded && v.representations != nil && t.Sortable
 		w.decisiveSums = w.decisiveSums || len(v.sums) > 0 && !c.rounded
 		if c.neighbour != nil && c.neighbour.choice != w.judged {
 			c.neighbour = nil
@@ -119,7 +119,7 @@ func (c column) class() string {
 	switch {
 	case c.rounded:
 		return c.name + "_range"
-	case c.spelled:
+	case c.anyRepresentation:
 		return c.name
 	}
 	return c.image()

@@ -11,14 +11,14 @@ import (
 
 // description is what pgtrickle_internal.answer_describe says of a SELECT.
 type description struct {
-	Columns []compiler.Described `json:"columns"`
-	Error   string               `json:"error"`
-	Code    string               `json:"code"`
+	Columns []compiler.DescribedColumn `json:"columns"`
+	Error   string                     `json:"error"`
+	Code    string                     `json:"code"`
 }
 
 // compile answers pgtrickle_internal.compile, in sql/plan/facts.sql.
 func compile(backend *oneshot.Backend) error {
-	describe := func(sql string) ([]compiler.Described, error) {
+	describe := func(sql string) ([]compiler.DescribedColumn, error) {
 		reply, err := oneshot.Call[description](backend, sql)
 		if err == nil && reply.Error != "" {
 			err = &compiler.Rejection{Code: reply.Code, Message: reply.Error}

@@ -9,7 +9,7 @@ import (
 type modelRequest struct {
 	Settings costmodel.Settings `json:"settings"`
 	Tables   []struct {
-		costmodel.Question
+		costmodel.ModeQuestion
 		Relid uint32 `json:"relid"`
 		// Refreshes is the table's history, oldest first.
 		Refreshes []costmodel.Refresh `json:"refreshes"`
@@ -34,8 +34,8 @@ func model(b *oneshot.Backend) error {
 			}
 			answers = append(answers, modelAnswer{
 				Relid:            table.Relid,
-				Chosen:           m.Choose(table.Question, request.Settings),
-				Recommended:      m.Recommend(table.Question, request.Settings),
+				Chosen:           m.Choose(table.ModeQuestion, request.Settings),
+				Recommended:      m.Recommend(table.ModeQuestion, request.Settings),
 				DifferentialUpTo: m.DifferentialUpTo(table.SourceRows, table.SideTables, request.Settings),
 			})
 		}

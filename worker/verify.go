@@ -10,7 +10,7 @@ import (
 
 // verify answers pgtrickle_internal.comparison_for.
 func verify(backend *oneshot.Backend) error {
-	describe := func(sql string) ([]compiler.Described, error) {
+	describe := func(sql string) ([]compiler.DescribedColumn, error) {
 		reply, err := oneshot.Call[description](backend, sql)
 		if err == nil && reply.Error != "" {
 			err = errors.New(reply.Error)

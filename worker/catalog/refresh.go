@@ -26,8 +26,8 @@ func (s Session) Prepare(relid uint32, lockTimeout time.Duration, server link.Li
 	})
 }
 
-// Refreshed is what a refresh reports.
-type Refreshed struct {
+// RefreshResult is what a refresh reports.
+type RefreshResult struct {
 	// Snapshot is later than the wakeup of every commit that the table now shows.
 	Snapshot time.Time
 	// HistoryID is 0 if there was nothing to do.
@@ -37,8 +37,8 @@ type Refreshed struct {
 }
 
 // Refresh carries out a decision on one table.
-func (s Session) Refresh(relid uint32, d controller.Decision, server link.Limits) (Refreshed, error) {
-	var r Refreshed
+func (s Session) Refresh(relid uint32, d controller.Decision, server link.Limits) (RefreshResult, error) {
+	var r RefreshResult
 	err := s.runLimited(relid, server, func(batch *pgx.Batch) {
 		// The function of release 0.1.0 lacks the last column.
 		batch.Queue(`SELECT snapshot_at, coalesce(history_id, 0), (to_jsonb(r) ->> 'unchanged_until')::timestamptz

@@ -28,8 +28,8 @@ func (s Session) readSubscriptions() ([]Subscription, error) {
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Subscription])
 }
 
-// Applied is the progress of a subscription. It is zero unless the subscription is running.
-type Applied struct {
+// SubscriptionProgress is the progress of a subscription. It is zero unless the subscription is running.
+type SubscriptionProgress struct {
 	// LSN is the position in the publisher's WAL up to which every commit has been applied.
 	LSN int64
 	// HeardAt is when the last message came from the publisher.
@@ -37,8 +37,8 @@ type Applied struct {
 }
 
 // ReadApplied reads the progress of a subscription.
-func (s Session) ReadApplied(subscription uint32) (Applied, error) {
-	var a Applied
+func (s Session) ReadApplied(subscription uint32) (SubscriptionProgress, error) {
+	var a SubscriptionProgress
 	err := s.conn.QueryRow(s.ctx, "SELECT (applied_lsn - '0/0')::bigint, heard_at FROM pgtrickle_internal.apply_worker($1)",
 		subscription).Scan(&a.LSN, &a.HeardAt)
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -47,8 +47,8 @@ func (s Session) ReadApplied(subscription uint32) (Applied, error) {
 	return a, err
 }
 
-// Replicated is a table on either side of a subscription.
-type Replicated struct {
+// ReplicatedTable is a table on either side of a subscription.
+type ReplicatedTable struct {
 	// Name is qualified and quoted.
 	Name    string
 	Columns []string
@@ -57,7 +57,7 @@ type Replicated struct {
 }
 
 // ReadReplicated reads the tables of a subscription, and any others that have one of the given names.
-func (s Session) ReadReplicated(subscription uint32, names []string) ([]Replicated, error) {
+func (s Session) ReadReplicated(subscription uint32, names []string) ([]ReplicatedTable, error) {
 	rows, _ := s.conn.Query(s.ctx, `
 		SELECT name, ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 		       r.srrelid IS NOT NULL
@@ -65,5 +65,5 @@ func (s Session) ReadReplicated(subscription uint32, names []string) ([]Replicat
 		LEFT JOIN pg_subscription_rel r ON (r.srsubid, r.srrelid) = ($1, c.oid), format('%I.%I', n.nspname, c.relname) name
 		WHERE c.relkind IN ('r', 'p') AND (r.srrelid IS NOT NULL OR name IN (SELECT unnest($2::text[]))) ORDER BY 1`,
 		subscription, names) // CollectRows returns the error
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[Replicated])
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[ReplicatedTable])
 }

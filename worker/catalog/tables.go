@@ -54,8 +54,8 @@ type Entry struct {
 	Pending Pending
 }
 
-// Contents is what a database holds. It is empty without the extension.
-type Contents struct {
+// DatabaseContents is what a database holds. It is empty without the extension.
+type DatabaseContents struct {
 	// HasStreams counts manual and paused tables too, which Entries leaves out.
 	HasStreams bool
 	Entries    []Entry
@@ -68,8 +68,8 @@ type Contents struct {
 }
 
 // Read reads a database's stream tables.
-func (s Session) Read() (Contents, error) {
-	var c Contents
+func (s Session) Read() (DatabaseContents, error) {
+	var c DatabaseContents
 	var installed bool
 	err := s.conn.QueryRow(s.ctx, "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_trickle')").Scan(&installed)
 	if err != nil || !installed {

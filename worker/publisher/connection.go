@@ -87,7 +87,7 @@ func (c *connection) position(ctx context.Context, s catalog.Subscription) (p po
 
 // tables reads what the subscription's publications hold. Before PostgreSQL 15 the view
 // has no attnames, and those of its first releases include generated columns, which are not sent.
-func (c *connection) tables(ctx context.Context, s catalog.Subscription) (tables []catalog.Replicated, err error) {
+func (c *connection) tables(ctx context.Context, s catalog.Subscription) (tables []catalog.ReplicatedTable, err error) {
 	err = c.use(ctx, s, func(ctx context.Context) error {
 		rows, _ := c.conn.Query(ctx, `
 			SELECT DISTINCT format('%I.%I', t.schemaname, t.tablename), ARRAY(
@@ -97,7 +97,7 @@ func (c *connection) tables(ctx context.Context, s catalog.Subscription) (tables
 			FROM pg_publication_tables t
 			JOIN pg_namespace n ON n.nspname = t.schemaname JOIN pg_class c ON (c.relnamespace, c.relname) = (n.oid, t.tablename)
 			WHERE t.pubname = ANY ($1) ORDER BY 1`, s.Publications) // CollectRows returns the error
-		tables, err = pgx.CollectRows(rows, pgx.RowToStructByPos[catalog.Replicated])
+		tables, err = pgx.CollectRows(rows, pgx.RowToStructByPos[catalog.ReplicatedTable])
 		return err
 	})
 	return tables, err

@@ -8,7 +8,7 @@ import (
 	"github.com/pg-trickle/pg_trickle/worker/link"
 )
 
-func names(tables []catalog.Replicated) (names []string) {
+func names(tables []catalog.ReplicatedTable) (names []string) {
 	for _, t := range tables {
 		names = append(names, t.Name)
 	}
@@ -17,8 +17,8 @@ func names(tables []catalog.Replicated) (names []string) {
 
 // firstDifference finds a change to the publisher's schema that the subscriber has not followed, or returns nil.
 // A subscriber may have more columns than the publisher, other types, and tables that it passes over.
-func firstDifference(published, local []catalog.Replicated) *report.Difference {
-	here := map[string]catalog.Replicated{}
+func firstDifference(published, local []catalog.ReplicatedTable) *report.Difference {
+	here := map[string]catalog.ReplicatedTable{}
 	for _, t := range local {
 		here[t.Name] = t
 	}

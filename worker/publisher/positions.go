@@ -46,7 +46,7 @@ func (ps *positions) add(p position, at time.Time) {
 	ps.ahead = append(ps.ahead, p)
 }
 
-// reach forgets the positions up to lsn, and returns the time of the last. That is zero if there is none.
+// reach drops the positions up to lsn, and returns the time of the last. That is zero if there is none.
 func (ps *positions) reach(lsn int64) (at time.Time) {
 	for len(ps.ahead) > 0 && ps.ahead[0].lsn <= lsn {
 		at, ps.ahead = ps.ahead[0].at, ps.ahead[1:]

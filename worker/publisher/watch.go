@@ -51,8 +51,8 @@ type Note struct {
 
 // Subscriber reads the local side of a subscription. catalog.Session describes each method.
 type Subscriber interface {
-	ReadApplied(subscription uint32) (catalog.Applied, error)
-	ReadReplicated(subscription uint32, names []string) ([]catalog.Replicated, error)
+	ReadApplied(subscription uint32) (catalog.SubscriptionProgress, error)
+	ReadReplicated(subscription uint32, names []string) ([]catalog.ReplicatedTable, error)
 }
 
 // Watch follows one subscription, in a goroutine of its own.
@@ -70,7 +70,7 @@ type Watch struct {
 	remote       connection
 	positions    positions
 	note         Note
-	applied      catalog.Applied
+	applied      catalog.SubscriptionProgress
 	failingSince time.Time
 	comparedAt   time.Time
 }
@@ -205,7 +205,7 @@ func (w *Watch) compareIfDue(ctx context.Context) error {
 
 // check finds which of the publisher's positions the subscription has reached.
 func (w *Watch) check() {
-	w.applied = catalog.Applied{}
+	w.applied = catalog.SubscriptionProgress{}
 	if !w.subscription.Enabled {
 		return
 	}

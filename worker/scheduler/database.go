@@ -34,7 +34,7 @@ type database struct {
 	maintenance
 	figures sweptFigures
 
-	// These three are as in catalog.Contents.
+	// These three are as in catalog.DatabaseContents.
 	hasStreams, needsSweep, updateDue bool
 
 	tables  map[uint32]*table
@@ -117,7 +117,7 @@ func (s *Scheduler) noteConnection(db *database, err error, now time.Time) {
 }
 
 // syncTables makes a database's tables those of its catalog, which was read between readAt and now.
-func (s *Scheduler) syncTables(db *database, contents catalog.Contents, readAt, now time.Time) {
+func (s *Scheduler) syncTables(db *database, contents catalog.DatabaseContents, readAt, now time.Time) {
 	if contents.UpdateDue && !db.updateDue {
 		s.link.Warn(link.Report{
 			Message: fmt.Sprintf("extension pg_trickle in database %q is older than the loaded library", db.Name.Label()),

@@ -40,7 +40,7 @@ func (s *Scheduler) refreshTogether(j *job, steps []*step) (token string, err er
 	for i, st := range steps {
 		relids[i] = st.relid
 	}
-	err = j.db.sessions.UseGivingWay(j.ctx, session.Need{Table: relids[0]}, func(session Session) error {
+	err = j.db.sessions.UseGivingWay(j.ctx, session.Affinity{Table: relids[0]}, func(session Session) error {
 		err := session.Transaction(func() (err error) {
 			token, err = session.Pin(relids)
 			for i := 0; err == nil && i < len(steps); i++ {

@@ -35,7 +35,7 @@ type job struct {
 	// serverLimits apply where a table's owner has no limits of its own.
 	serverLimits link.Limits
 	budgeted     bool // see queuedRefresh.budgeted
-	need         session.Need
+	affinity     session.Affinity
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -62,7 +62,7 @@ type step struct {
 
 	mode              costmodel.Mode
 	started, finished time.Time
-	catalog.Refreshed
+	catalog.RefreshResult
 	history []catalog.Record
 	done    bool
 }
@@ -71,7 +71,7 @@ func (s *Scheduler) start(q *queuedRefresh, now time.Time) {
 	j := &job{
 		Running: controller.Running{Started: now, Decision: q.decision()},
 		db:      q.table.db, serverLimits: s.settings.Limits, budgeted: q.budgeted(),
-		need: session.Need{Table: q.table.Relid, Patience: q.urgency.RetryAfter()},
+		affinity: session.Affinity{Table: q.table.Relid, Patience: q.urgency.RetryAfter()},
 	}
 	j.ctx, j.cancel = context.WithCancelCause(context.Background())
 	for _, t := range q.tables() {
@@ -100,7 +100,7 @@ func (s *Scheduler) start(q *queuedRefresh, now time.Time) {
 func (s *Scheduler) work(j *job) {
 	defer j.cancel(nil)
 	last := j.last()
-	err := j.db.sessions.UseGivingWay(j.ctx, j.need, func(session Session) error {
+	err := j.db.sessions.UseGivingWay(j.ctx, j.affinity, func(session Session) error {
 		if len(j.steps) > 1 {
 			return s.refreshDiamond(session, j)
 		}
@@ -190,7 +190,7 @@ func (s *Scheduler) refresh(session Session, st *step) error {
 	if unchanged || pending.Forced != "" {
 		decision.Mode = ""
 	}
-	if st.Refreshed, err = session.Refresh(st.relid, decision, j.serverLimits); err != nil {
+	if st.RefreshResult, err = session.Refresh(st.relid, decision, j.serverLimits); err != nil {
 		return &stepError{st, err}
 	}
 	st.finished = s.clock.Now()

@@ -60,11 +60,11 @@ func (p *Postgres) Stopping() bool {
 type postgresDatabase struct{ *session.Database }
 
 func (d postgresDatabase) Use(work func(Session) error) error {
-	return d.Database.Use(session.Need{}, withCatalog(work))
+	return d.Database.Use(session.Affinity{}, withCatalog(work))
 }
 
-func (d postgresDatabase) UseGivingWay(ctx context.Context, need session.Need, work func(Session) error) error {
-	return d.Database.UseGivingWay(ctx, need, withCatalog(work))
+func (d postgresDatabase) UseGivingWay(ctx context.Context, affinity session.Affinity, work func(Session) error) error {
+	return d.Database.UseGivingWay(ctx, affinity, withCatalog(work))
 }
 
 func withCatalog(work func(Session) error) func(context.Context, *session.Conn) error {

@@ -43,7 +43,7 @@ type Database interface {
 	Use(work func(Session) error) error
 	// UseGivingWay lends a session for work that may hold locks for long, preferring one that
 	// keeps the table's plans. The work is cancelled when ctx ends or a user waits for it.
-	UseGivingWay(ctx context.Context, need session.Need, work func(Session) error) error
+	UseGivingWay(ctx context.Context, affinity session.Affinity, work func(Session) error) error
 	// CloseIdle closes the sessions that are not in use.
 	CloseIdle()
 	// Leave cancels all work in the database, and returns when its sessions have ended.
@@ -55,14 +55,14 @@ type Session interface {
 	publisher.Subscriber
 	Transaction(work func() error) error
 
-	Read() (catalog.Contents, error)
+	Read() (catalog.DatabaseContents, error)
 	ReadPending(relid uint32) (catalog.Pending, error)
 	ReadFigures() ([]catalog.Figures, error)
 	History(relid uint32, after int64) ([]catalog.Record, error)
 	Infeasibility(relid uint32) ([]link.Report, error)
 
 	Prepare(relid uint32, lockTimeout time.Duration, server link.Limits) error
-	Refresh(relid uint32, d controller.Decision, server link.Limits) (catalog.Refreshed, error)
+	Refresh(relid uint32, d controller.Decision, server link.Limits) (catalog.RefreshResult, error)
 	RecordFailure(relid uint32, mode costmodel.Mode, started time.Time, message string) error
 	Sweep() (changesLeft bool, err error)
 

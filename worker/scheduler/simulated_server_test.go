@@ -54,7 +54,7 @@ func (d *simulatedDatabase) Use(work func(Session) error) error {
 	return work(simulatedSession{d, context.Background()})
 }
 
-func (d *simulatedDatabase) UseGivingWay(ctx context.Context, _ session.Need, work func(Session) error) error {
+func (d *simulatedDatabase) UseGivingWay(ctx context.Context, _ session.Affinity, work func(Session) error) error {
 	return work(simulatedSession{d, ctx})
 }
 
@@ -75,8 +75,8 @@ func (simulatedSession) Hold(uint32) error                           { return ni
 func (simulatedSession) Pin([]uint32) (string, error)                { return "", nil }
 func (simulatedSession) PinBehind(string) error                      { return nil }
 
-func (s simulatedSession) Read() (catalog.Contents, error) {
-	c := catalog.Contents{UpdateDue: s.updateDue}
+func (s simulatedSession) Read() (catalog.DatabaseContents, error) {
+	c := catalog.DatabaseContents{UpdateDue: s.updateDue}
 	for _, t := range s.tables {
 		if t.db == s.simulatedDatabase {
 			c.Entries = append(c.Entries, catalog.Entry{Table: t.Table, Pending: t.pending()})
@@ -119,14 +119,14 @@ func (s simulatedSession) RecordFailure(relid uint32, _ costmodel.Mode, _ time.T
 	return nil
 }
 
-func (s simulatedSession) Refresh(relid uint32, d controller.Decision, _ link.Limits) (catalog.Refreshed, error) {
+func (s simulatedSession) Refresh(relid uint32, d controller.Decision, _ link.Limits) (catalog.RefreshResult, error) {
 	t := s.table(relid)
 	t.attempts++
 	if t.pending().DataAsOf.IsZero() {
 		d.Mode = costmodel.Full // as the executor forces it to be
 	}
 	if t.err != nil || d.Mode == "" {
-		return catalog.Refreshed{Snapshot: s.now}, t.err
+		return catalog.RefreshResult{Snapshot: s.now}, t.err
 	}
 	r := refresh{decision: d, from: t.shown, to: t.available()}
 	rows := s.rowsUpTo(r.to) - s.rowsUpTo(r.from)
@@ -148,7 +148,7 @@ func (s simulatedSession) Refresh(relid uint32, d controller.Decision, _ link.Li
 	err := s.sleep(s.ctx, duration(ms))
 	s.setBusy(s.busy - 1)
 	if err != nil {
-		return catalog.Refreshed{}, err
+		return catalog.RefreshResult{}, err
 	}
 
 	r.Finished = s.now
@@ -158,7 +158,7 @@ func (s simulatedSession) Refresh(relid uint32, d controller.Decision, _ link.Li
 		r.SampleMs = append(r.SampleMs, float32(r.Finished.Sub(at).Seconds()*1000))
 	}
 	t.shown, t.done = r.to, append(t.done, r)
-	return catalog.Refreshed{Snapshot: r.Started, HistoryID: t.record(r.Outcome)}, nil
+	return catalog.RefreshResult{Snapshot: r.Started, HistoryID: t.record(r.Outcome)}, nil
 }
 
 // available is how many commits a refresh would show now.
@@ -189,7 +189,9 @@ func (t *simulatedTable) record(o controller.Outcome) int64 {
 }
 
 // The simulated databases have no subscriptions.
-func (simulatedSession) ReadApplied(uint32) (catalog.Applied, error) { return catalog.Applied{}, nil }
-func (simulatedSession) ReadReplicated(uint32, []string) ([]catalog.Replicated, error) {
+func (simulatedSession) ReadApplied(uint32) (catalog.SubscriptionProgress, error) {
+	return catalog.SubscriptionProgress{}, nil
+}
+func (simulatedSession) ReadReplicated(uint32, []string) ([]catalog.ReplicatedTable, error) {
 	return nil, nil
 }

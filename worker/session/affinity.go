@@ -22,8 +22,8 @@ const (
 	longestWait = 500 * time.Millisecond
 )
 
-// Need describes the work that a session is wanted for. The zero Need is for work on no one table.
-type Need struct {
+// Affinity names the table whose plans a session should already have. The zero Affinity is for work on no one table.
+type Affinity struct {
 	Table uint32
 	// Patience is how long the work can wait for a busy session that keeps the table's plans.
 	Patience time.Duration
@@ -46,7 +46,7 @@ func (c *Conn) keep(table uint32) {
 	}
 }
 
-func (c *Conn) forgetTables() {
+func (c *Conn) clearTables() {
 	d := c.database
 	for table := range c.tables {
 		if d.sessionsWithPlans[table]--; d.sessionsWithPlans[table] > 0 {
@@ -109,22 +109,22 @@ func (d *Database) bestIdle(table uint32) *Conn {
 
 // awaitSessionWithPlans waits for a busy session that keeps the table, if one more copy is not to be had for free.
 // It returns nil if there is no reason to wait, or if the wait was in vain.
-func (d *Database) awaitSessionWithPlans(need Need) *Conn {
+func (d *Database) awaitSessionWithPlans(affinity Affinity) *Conn {
 	p := d.pool
-	idleKeeper := func(c *Conn) bool { return c.database == d && c.tables[need.Table] }
+	hasPlans := func(c *Conn) bool { return c.database == d && c.tables[affinity.Table] }
 	p.mu.Lock()
-	if p.copies < freeCopies || need.Patience == 0 || d.sessionsWithPlans[need.Table] == 0 || slices.ContainsFunc(p.idle, idleKeeper) {
+	if p.copies < freeCopies || affinity.Patience == 0 || d.sessionsWithPlans[affinity.Table] == 0 || slices.ContainsFunc(p.idle, hasPlans) {
 		p.mu.Unlock()
 		return nil
 	}
-	w := &waiter{d, need.Table, make(chan *Conn, 1)}
+	w := &waiter{d, affinity.Table, make(chan *Conn, 1)}
 	p.waiting = append(p.waiting, w)
 	p.mu.Unlock()
 
 	select {
 	case conn := <-w.given:
 		return conn
-	case <-time.After(min(need.Patience, longestWait)):
+	case <-time.After(min(affinity.Patience, longestWait)):
 	case <-d.ctx.Done():
 	}
 	p.mu.Lock()

@@ -40,23 +40,23 @@ func TestWorkWaitsForItsSessionOnlyOnceThereAreManyCopies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := &Pool{limit: 10}
 		d := p.Enter("shop")
-		keeper, need := d.busySession(1, fullSession), Need{Table: fullSession, Patience: 100 * time.Millisecond}
+		withPlans, affinity := d.busySession(1, fullSession), Affinity{Table: fullSession, Patience: 100 * time.Millisecond}
 		start := time.Now()
-		require.Nil(t, d.awaitSessionWithPlans(need))
+		require.Nil(t, d.awaitSessionWithPlans(affinity))
 		require.Zero(t, time.Since(start))
 
 		copier := d.busySession(1, freeCopies)
-		require.Nil(t, d.awaitSessionWithPlans(need))
-		require.Equal(t, need.Patience, time.Since(start))
+		require.Nil(t, d.awaitSessionWithPlans(affinity))
+		require.Equal(t, affinity.Patience, time.Since(start))
 		require.Empty(t, p.waiting)
 
 		time.AfterFunc(time.Millisecond, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			assert.False(t, p.handOver(copier), "it does not keep the table")
-			assert.True(t, p.handOver(keeper))
+			assert.True(t, p.handOver(withPlans))
 		})
-		require.Same(t, keeper, d.awaitSessionWithPlans(need))
+		require.Same(t, withPlans, d.awaitSessionWithPlans(affinity))
 	})
 }
 
@@ -69,6 +69,6 @@ func TestASessionOfCopiesIsClosedOnceThereAreTooMany(t *testing.T) {
 	copier.keep(mostCopies)
 	assert.True(t, copier.mostlyCopies())
 	assert.False(t, original.mostlyCopies())
-	copier.forgetTables()
+	copier.clearTables()
 	assert.Zero(t, p.copies)
 }

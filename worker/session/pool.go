@@ -80,7 +80,7 @@ func (p *Pool) closeIdleBeyond(keep int) {
 func (p *Pool) discard(conn *Conn) {
 	same := func(c *Conn) bool { return c == conn }
 	p.open, p.idle = slices.DeleteFunc(p.open, same), slices.DeleteFunc(p.idle, same)
-	conn.forgetTables()
+	conn.clearTables()
 	go func() {
 		hangUp(conn.Conn)
 		conn.database.sessions.Done()
@@ -106,8 +106,8 @@ func (p *Pool) Enter(name string) *Database {
 
 // Use calls work with a session from the pool, and takes the session back afterwards. The context that work receives
 // is cancelled by Leave.
-func (d *Database) Use(need Need, work func(context.Context, *Conn) error) error {
-	conn, err := d.acquire(need)
+func (d *Database) Use(affinity Affinity, work func(context.Context, *Conn) error) error {
+	conn, err := d.acquire(affinity)
 	if err != nil {
 		return err
 	}
@@ -115,11 +115,11 @@ func (d *Database) Use(need Need, work func(context.Context, *Conn) error) error
 	return work(d.ctx, conn)
 }
 
-func (d *Database) acquire(need Need) (*Conn, error) {
-	if conn := d.awaitSessionWithPlans(need); conn != nil {
+func (d *Database) acquire(affinity Affinity) (*Conn, error) {
+	if conn := d.awaitSessionWithPlans(affinity); conn != nil {
 		return conn, nil
 	}
-	conn, server, err := d.reserve(need.Table)
+	conn, server, err := d.reserve(affinity.Table)
 	if conn != nil || err != nil {
 		return conn, err
 	}
@@ -135,7 +135,7 @@ func (d *Database) acquire(need Need) (*Conn, error) {
 		return nil, err
 	}
 	conn = &Conn{Conn: opened, PID: opened.PgConn().PID(), database: d, tables: map[uint32]bool{}}
-	conn.keep(need.Table)
+	conn.keep(affinity.Table)
 	p.open = append(p.open, conn)
 	return conn, nil
 }

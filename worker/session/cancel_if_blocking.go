@@ -34,8 +34,8 @@ const cancelIfBlocking = `
 // UseGivingWay is Use for work that may hold locks for long. A second session watches
 // it once it has run a while, and cancels it when it is in a user's way. The end of
 // ctx cancels it too.
-func (d *Database) UseGivingWay(ctx context.Context, need Need, work func(context.Context, *Conn) error) error {
-	return d.Use(need, func(inDatabase context.Context, conn *Conn) error {
+func (d *Database) UseGivingWay(ctx context.Context, affinity Affinity, work func(context.Context, *Conn) error) error {
+	return d.Use(affinity, func(inDatabase context.Context, conn *Conn) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(inDatabase, cancel)()
@@ -57,7 +57,7 @@ func (d *Database) UseGivingWay(ctx context.Context, need Need, work func(contex
 func (d *Database) watch(pid uint32, finished <-chan struct{}) {
 	for {
 		// If this fails, the DDL waits a little longer.
-		_ = d.Use(Need{}, func(ctx context.Context, conn *Conn) error {
+		_ = d.Use(Affinity{}, func(ctx context.Context, conn *Conn) error {
 			_, err := conn.Exec(ctx, cancelIfBlocking, int32(pid), applicationName)
 			return err
 		})
