@@ -6,6 +6,7 @@
 
 #include "ext/adopt/adoption.h"
 #include "ext/capture/capture.h"
+#include "ext/catalog/catalog.h"
 #include "ext/catalog/context.h"
 #include "ext/common/settings.h"
 #include "ext/ddl/own_tables.h"
@@ -37,6 +38,7 @@ _PG_init(void)
 				 errhint("Add pg_trickle to shared_preload_libraries in postgresql.conf and restart the server.")));
 
 	settings_init();
+	catalog_init();
 	wakeups_init();
 	capture_init();
 	stream_init();

@@ -82,6 +82,7 @@ typedef struct BufferScan
 	IndexScanDesc scan;
 	TupleTableSlot *slot;
 	MemoryContext row_memory;
+	int64		rows_found;
 } BufferScan;
 
 static void
@@ -141,6 +142,7 @@ scan_range(BufferScan *scan, Oid key, uint64 first, uint64 last)
 		CHECK_FOR_INTERRUPTS();
 		if (scan->frontier != NULL && frontier_covers(scan->frontier, row.xid, row.seq))
 			continue;
+		scan->rows_found++;
 		caller = MemoryContextSwitchTo(scan->row_memory);
 		row.sources = shared_row_sources(&row);
 		if ((!OidIsValid(scan->source) || shared_row_select(&row, scan->source)) && scan->callback(scan->arg, &row))
@@ -179,17 +181,39 @@ scan_past_frontier(BufferScan *scan, Oid key)
 	scan_range(scan, key, seen != NULL ? seen->xmax : 0, PG_UINT64_MAX);
 }
 
-void
-buffer_scan(Oid source, const Frontier *frontier, Snapshot snapshot, BufferCallback callback, void *arg)
+/* Returns those of the keys that had rows. */
+static List *
+scan_keys(BufferScan scan, List *keys)
 {
-	BufferScan	scan = {source, snapshot, frontier, callback, arg};
-	List	   *keys = source_keys(source);
+	List	   *found = NIL;
 	ListCell   *cell;
 
 	begin_scan(&scan, 3);
 	foreach(cell, keys)
+	{
+		scan.rows_found = 0;
 		scan_past_frontier(&scan, lfirst_oid(cell));
+		if (scan.rows_found > 0)
+			found = lappend_oid(found, lfirst_oid(cell));
+	}
 	end_scan(&scan);
+	return found;
+}
+
+List *
+buffer_scan(Oid source, const Frontier *frontier, Snapshot snapshot, BufferCallback callback, void *arg)
+{
+	List	   *keys = scan_keys((BufferScan) {source, snapshot, frontier, callback, arg}, source_keys(source));
+
+	unwritten_scan(source, frontier, callback, arg);
+	return keys;
+}
+
+void
+buffer_rescan(Oid source, List *keys, const Frontier *frontier, Snapshot snapshot, BufferCallback callback, void *arg)
+{
+	if (keys != NIL)
+		scan_keys((BufferScan) {source, snapshot, frontier, callback, arg}, keys);
 	unwritten_scan(source, frontier, callback, arg);
 }
 

@@ -33,9 +33,13 @@ extern void buffer_insert(const BufferRow *row);
 /* Returns true to have the row deleted. Its memory context is reset after each call. */
 typedef bool (*BufferCallback) (void *arg, const BufferRow *row);
 
-/* Visit the rows of a source that the snapshot sees and the frontier does not cover. */
-extern void buffer_scan(Oid source, const Frontier *frontier, Snapshot snapshot,
-						BufferCallback callback, void *arg);
+/* Visit the rows of a source that the snapshot sees and the frontier does not cover. Returns the keys under which it found some. */
+extern List *buffer_scan(Oid source, const Frontier *frontier, Snapshot snapshot,
+						 BufferCallback callback, void *arg);
+
+/* Visit the same rows again, given the keys that buffer_scan() returned. */
+extern void buffer_rescan(Oid source, List *keys, const Frontier *frontier, Snapshot snapshot,
+						  BufferCallback callback, void *arg);
 
 /* Visit the whole rows that are filed under a key, of the transactions before xid. */
 extern void buffer_scan_before(Oid key, uint64 xid, Snapshot snapshot,

@@ -143,7 +143,7 @@ pending_release(Oid relid, const Pending *pending, const Frontier *before, Front
 	foreach(cell, pending->sources)
 	{
 		if (consumers_of(&pass, lfirst_oid(cell))->locked)
-			buffer_scan(lfirst_oid(cell), before, snapshot, all_have_row, &pass);
+			pending_scan(pending, lfirst_oid(cell), before, snapshot, all_have_row, &pass);
 		unlock_all(&pass);
 	}
 }

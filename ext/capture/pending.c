@@ -98,13 +98,23 @@ pending_measure(Oid relid, List *sources, const Frontier *frontier, Snapshot sna
 	foreach(cell, sources)
 	{
 		int64		rows_before = measure.pending.buffer_rows;
+		List	   *keys = buffer_scan(lfirst_oid(cell), frontier, snapshot, measure_row, &measure);
 
-		buffer_scan(lfirst_oid(cell), frontier, snapshot, measure_row, &measure);
-		if (measure.pending.buffer_rows > rows_before)
-			measure.pending.sources = lappend_oid(measure.pending.sources, lfirst_oid(cell));
+		if (measure.pending.buffer_rows == rows_before)
+			continue;
+		measure.pending.sources = lappend_oid(measure.pending.sources, lfirst_oid(cell));
+		measure.pending.keys = lappend(measure.pending.keys, keys);
 	}
 	partition_rows_measure(relid, &measure.pending, frontier, snapshot);
 	return measure.pending;
+}
+
+void
+pending_scan(const Pending *pending, Oid source, const Frontier *frontier, Snapshot snapshot, BufferCallback callback, void *arg)
+{
+	for (int i = 0; i < list_length(pending->sources); i++)
+		if (list_nth_oid(pending->sources, i) == source)
+			buffer_rescan(source, list_nth(pending->keys, i), frontier, snapshot, callback, arg);
 }
 
 /* pending(relid) → changes, bytes, oldest, sample_count, sample_at, invalid */

@@ -4,6 +4,7 @@
 
 #include "nodes/pg_list.h"
 
+#include "ext/capture/buffer.h"
 #include "ext/capture/samples.h"
 #include "ext/catalog/frontier.h"
 
@@ -24,6 +25,7 @@ typedef struct Pending
 	int64		overhead_bytes; /* what else their rows keep on disk */
 	int64		buffer_rows;
 	List	   *sources;		/* those with buffer rows */
+	List	   *keys;			/* for each of those, what buffer_scan() returned */
 	Samples    *commits;
 
 	/* See partition_rows.h. */
@@ -40,6 +42,10 @@ extern Datum input_attnums(const Input *input);
 
 /* Sum up what the snapshot sees and the frontier does not cover. */
 extern Pending pending_measure(Oid relid, List *sources, const Frontier *frontier, Snapshot snapshot);
+
+/* Visit a source's rows among those, given the same frontier and snapshot. */
+extern void pending_scan(const Pending *pending, Oid source, const Frontier *frontier, Snapshot snapshot,
+						 BufferCallback callback, void *arg);
 
 /* Delete those of the same rows that the stream table now has, and no other needs. See delete_consumed.c. */
 extern void pending_release(Oid relid, const Pending *pending, const Frontier *before, Frontier *after,

@@ -33,8 +33,8 @@ source_keys(Oid source)
 	List	   *keys = list_make1_oid(source);
 	CatalogScan sets;
 
-	/* The catalog of release 0.1.0 has no such table. */
-	if (!OidIsValid(catalog_relid("source_set")))
+	/* The rows of partitions are in no set, and the catalog of release 0.1.0 has no sets. */
+	if (!OidIsValid(source) || !OidIsValid(catalog_relid("source_set")))
 		return keys;
 	catalog_begin(&sets, "source_set", "source_set_source", source, SnapshotSelf, AccessShareLock);
 	while (catalog_next(&sets))

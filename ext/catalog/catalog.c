@@ -8,6 +8,7 @@
 #include "catalog/pg_proc.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -15,10 +16,47 @@
 #include "ext/catalog/catalog.h"
 #include "ext/common/compat.h"
 
+/* A small refresh opens our tables and indexes some thirty times, so their OIDs are cached. */
+static struct
+{
+	const char *name;
+	Oid			relid;
+}			cached[32];
+static int	cached_count;
+static uint64 invalidations;
+
+static void
+clear_cache(Datum arg, int cache, uint32 hash)
+{
+	cached_count = 0;
+	invalidations++;
+}
+
+void
+catalog_init(void)
+{
+	CacheRegisterSyscacheCallback(RELNAMENSP, clear_cache, (Datum) 0);
+	CacheRegisterSyscacheCallback(NAMESPACENAME, clear_cache, (Datum) 0);
+}
+
 Oid
 catalog_relid(const char *name)
 {
-	return get_relname_relid(name, get_namespace_oid(INTERNAL_SCHEMA, true));
+	uint64		invalidations_before = invalidations;
+	Oid			relid;
+
+	for (int i = 0; i < cached_count; i++)
+		if (cached[i].name == name || strcmp(cached[i].name, name) == 0)
+			return cached[i].relid;
+
+	/* The lookup can itself take in an invalidation, which may concern its result. */
+	relid = get_relname_relid(name, get_namespace_oid(INTERNAL_SCHEMA, true));
+	if (invalidations == invalidations_before && cached_count < lengthof(cached))
+	{
+		cached[cached_count].name = name;
+		cached[cached_count++].relid = relid;
+	}
+	return relid;
 }
 
 Oid
@@ -38,19 +76,35 @@ catalog_version(void)
 }
 
 /* Not systable_beginscan: under ignore_system_indexes that reads the heap, and only forward. */
+static void
+begin_scan(CatalogScan *scan, const char *table, const char *index, ScanKey keys, int nkeys, Snapshot snapshot, LOCKMODE lockmode)
+{
+	scan->table = table_open(catalog_relid(table), lockmode);
+	scan->index = index_open(catalog_relid(index), AccessShareLock);
+	scan->slot = table_slot_create(scan->table, NULL);
+	scan->latest = snapshot ? NULL : RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(scan->table)));
+	scan->scan = compat_index_beginscan(scan->table, scan->index, snapshot ? snapshot : scan->latest, nkeys);
+	index_rescan(scan->scan, keys, nkeys, NULL, 0);
+}
+
 void
 catalog_begin(CatalogScan *scan, const char *table, const char *index,
 			  Oid key, Snapshot snapshot, LOCKMODE lockmode)
 {
 	ScanKeyData equal;
 
-	scan->table = table_open(catalog_relid(table), lockmode);
-	scan->index = index_open(catalog_relid(index), AccessShareLock);
-	scan->slot = table_slot_create(scan->table, NULL);
-	scan->latest = snapshot ? NULL : RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(scan->table)));
-	scan->scan = compat_index_beginscan(scan->table, scan->index, snapshot ? snapshot : scan->latest, 1);
 	ScanKeyInit(&equal, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key));
-	index_rescan(scan->scan, &equal, 1, NULL, 0);
+	begin_scan(scan, table, index, &equal, 1, snapshot, lockmode);
+}
+
+void
+catalog_begin_from(CatalogScan *scan, const char *table, const char *index, Oid key, int64 least)
+{
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key));
+	ScanKeyInit(&keys[1], 2, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(least));
+	begin_scan(scan, table, index, keys, lengthof(keys), NULL, AccessShareLock);
 }
 
 static bool

@@ -50,7 +50,9 @@ typedef struct CatalogScan
 	Snapshot	latest;			/* registered, if the caller gave no snapshot */
 } CatalogScan;
 
-/* InvalidOid when the extension is not installed. */
+extern void catalog_init(void);
+
+/* The name must be a string constant. Returns InvalidOid when the extension is not installed. */
 extern Oid	catalog_relid(const char *name);
 
 /* The OID of a function in pgtrickle_internal that has no arguments, or InvalidOid. */
@@ -65,6 +67,9 @@ extern int	catalog_version(void);
 /* A NULL snapshot stands for the latest. */
 extern void catalog_begin(CatalogScan *scan, const char *table, const char *index,
 						  Oid key, Snapshot snapshot, LOCKMODE lockmode);
+
+/* Scan the latest rows whose second index column, a bigint, is at least the given value. */
+extern void catalog_begin_from(CatalogScan *scan, const char *table, const char *index, Oid key, int64 least);
 extern bool catalog_next(CatalogScan *scan);
 
 /* From the end, where a row's newest version is, however many old ones are kept. */

@@ -83,8 +83,8 @@ load_store(Run *run, int store, const Pending *pending, const Frontier *frontier
 	foreach(cell, stream->inputs)
 	{
 		loader.input = lfirst(cell);
-		if (strcmp(loader.input->store, loader.store->name) == 0 && list_member_oid(pending->sources, loader.input->source))
-			buffer_scan(loader.input->source, frontier, GetActiveSnapshot(), load_captured_chunk, &loader);
+		if (strcmp(loader.input->store, loader.store->name) == 0)
+			pending_scan(pending, loader.input->source, frontier, GetActiveSnapshot(), load_captured_chunk, &loader);
 	}
 	if (pending->has_partition_rows && loader.store->is_source && !loader.store->table_oid)
 		partition_rows_scan(stream->relid, loader.store->name, loader.store->desc, frontier, GetActiveSnapshot(), load_chunk, &loader);

@@ -60,15 +60,19 @@ trim(Oid relid)
 	table_close(table, NoLock);
 }
 
-/* Zero if the table has no history. Also says whether that refresh was a differential one that worked. */
+/*
+ * The table's greatest ID, or zero if that is below the given one. Without that bound,
+ * the index scan would test every entry on the page. Also says whether that refresh was
+ * a differential one that worked.
+ */
 static int64
-newest_id(Oid relid, bool *routine)
+newest_id(Oid relid, int64 least, bool *routine)
 {
 	CatalogScan newest;
 	int64		id = 0;
 
 	*routine = false;
-	catalog_begin(&newest, "history", "history_pkey", relid, NULL, AccessShareLock);
+	catalog_begin_from(&newest, "history", "history_pkey", relid, least);
 	if (catalog_previous(&newest))
 	{
 		id = DatumGetInt64(newest.values[ID]);
@@ -90,12 +94,12 @@ static int64
 next_id(Oid relid, bool may_skip)
 {
 	bool		routine;
-	int64		newest = newest_id(relid, &routine);
 	int64		now = GetCurrentTimestamp();
+	int64		gap = may_skip ? RECORDED_EVERY_US : 1;
 
-	if (may_skip && routine && newest - now > (int64) RECORDED_BURST * RECORDED_EVERY_US)
+	if (may_skip && newest_id(relid, now + RECORDED_BURST * gap, &routine) != 0 && routine)
 		return 0;
-	return Max(now, newest + (may_skip ? RECORDED_EVERY_US : 1));
+	return Max(now, newest_id(relid, now - gap, &routine) + gap);
 }
 
 static void
