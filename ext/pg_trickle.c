@@ -12,6 +12,7 @@
 #include "ext/ddl/own_tables.h"
 #include "ext/ddl/retype.h"
 #include "ext/ddl/utility.h"
+#include "ext/execute/estimates.h"
 #include "ext/execute/join_order.h"
 #include "ext/execute/user_code.h"
 #include "ext/lock/deadlock.h"
@@ -42,6 +43,7 @@ _PG_init(void)
 	wakeups_init();
 	capture_init();
 	stream_init();
+	estimates_init();
 	join_order_init();
 	user_code_init();
 	pinned_init();

@@ -31,11 +31,13 @@
 #define compat_reindex(relid, params) reindex_relation(NULL, relid, REINDEX_REL_CHECK_CONSTRAINTS, params)
 #define compat_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
 #define compat_may_refresh RangeVarCallbackMaintainsTable
+#define compat_set_statistics_target(stats, target) ((stats)->attstattarget = (target))
 #define compat_process_of(vxid) ProcNumberGetProc((vxid).procNumber)
 #else
 #define compat_reindex(relid, params) reindex_relation(relid, REINDEX_REL_CHECK_CONSTRAINTS, params)
 #define compat_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
 #define compat_may_refresh RangeVarCallbackOwnsTable
+#define compat_set_statistics_target(stats, target) (((stats)->attr = palloc0(ATTRIBUTE_FIXED_PART_SIZE))->attstattarget = (target))
 #define compat_process_of(vxid) BackendIdGetProc((vxid).backendId)
 #endif
 

@@ -87,7 +87,7 @@ run_sql(char *sql, Rows input, RowSink sink)
 	QueryEnvironment *scope = create_queryEnv();
 
 	register_ENR(scope, input);
-	statement_run(&(Statement) {.sql = sql}, scope, 0, sink);
+	statement_run(&(Statement) {.sql = sql}, scope, NIL, sink);
 }
 
 static void

@@ -13,6 +13,7 @@
 #include "optimizer/paths.h"
 #include "tcop/tcopprot.h"
 
+#include "ext/execute/estimates.h"
 #include "ext/execute/join_order.h"
 
 /* Up to this many inputs, the exhaustive search is quick. */
@@ -118,10 +119,11 @@ join_order_init(void)
 }
 
 PlannedStmt *
-plan_from_changes(Query *query, const char *sql, int options)
+plan_from_changes(Query *query, const char *sql, QueryEnvironment *stores, int options)
 {
 	PlannedStmt *plan;
 
+	estimates_begin(stores);
 	planning = true;
 	PG_TRY();
 	{
@@ -130,6 +132,7 @@ plan_from_changes(Query *query, const char *sql, int options)
 	PG_FINALLY();
 	{
 		planning = false;
+		estimates_end();
 	}
 	PG_END_TRY();
 	return plan;

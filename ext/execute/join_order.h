@@ -4,10 +4,11 @@
 
 #include "nodes/plannodes.h"
 #include "nodes/parsenodes.h"
+#include "utils/queryenvironment.h"
 
 extern void join_order_init(void);
 
-/* pg_plan_query, with such joins grown outward from the store. */
-extern PlannedStmt *plan_from_changes(Query *query, const char *sql, int options);
+/* pg_plan_query, with such joins grown outward from the store, and with the estimates of estimates.h. */
+extern PlannedStmt *plan_from_changes(Query *query, const char *sql, QueryEnvironment *stores, int options);
 
 #endif

@@ -33,6 +33,13 @@
 #define MAX_KEPT_PLANS 6
 
 /*
+ * A plan serves for stores that are up to this many times larger or smaller than those
+ * it was made for. Small sizes vary most and matter least, so a few rows are added to both.
+ */
+#define SIZE_TOLERANCE 3
+#define SIZE_SLACK 8
+
+/*
  * A plan that runs this many times longer than it took to make is made afresh
  * each time. That costs little, and replaces one that its tables have outgrown.
  */
@@ -41,7 +48,7 @@
 typedef struct KeptPlan
 {
 	MemoryContext memory;
-	uint64		size_classes;
+	List	   *sizes;			/* of the stores, when it was made */
 	double		planning_ms;
 	PlannedStmt *plan;
 } KeptPlan;
@@ -123,13 +130,13 @@ make_plan(const Statement *statement, QueryEnvironment *stores, int options)
 
 	lock_tables_of_query(query);
 	user_code_prepare(query);
-	if (statement->reads_store && !OidIsValid(statement->view))
+	if (statement->stores != NULL && !OidIsValid(statement->view))
 		make_calls_stable(query);
 	if (statement->frozen != NULL)
 		frozen_restrict_query(query, statement->frozen);
 	for (int i = 0; i < lengthof(planner_methods); i++)
 		setting_force(planner_methods[i], "on");
-	return plan_from_changes(query, sql, options);
+	return plan_from_changes(query, sql, stores, options);
 }
 
 static bool
@@ -178,15 +185,30 @@ keep_plan(Statement *statement, KeptPlan made)
 	made.memory = AllocSetContextCreate(statement->memory, "pg_trickle query plan", ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(made.memory);
 	made.plan = copyObject(made.plan);
+	made.sizes = list_copy(made.sizes);
 	kept = memcpy(palloc(sizeof(made)), &made, sizeof(made));
 	MemoryContextSwitchTo(statement->memory);
 	statement->plans = lappend(statement->plans, kept);
 	MemoryContextSwitchTo(caller);
 }
 
+static bool
+similar_sizes(List *these, List *those)
+{
+	for (int i = 0; i < list_length(these); i++)
+	{
+		int64		a = (int64) list_nth_int(these, i) + SIZE_SLACK;
+		int64		b = (int64) list_nth_int(those, i) + SIZE_SLACK;
+
+		if (a > SIZE_TOLERANCE * b || b > SIZE_TOLERANCE * a)
+			return false;
+	}
+	return true;
+}
+
 /* The plan's tables are locked. Taking those locks may bring the invalidation that makes it stale. */
 static KeptPlan *
-find_plan(Statement *statement, uint64 size_classes)
+find_plan(Statement *statement, List *sizes)
 {
 	ListCell   *cell;
 
@@ -194,7 +216,7 @@ find_plan(Statement *statement, uint64 size_classes)
 	{
 		KeptPlan   *kept = lfirst(cell);
 
-		if (kept->size_classes != size_classes || *statement->stale)
+		if (!similar_sizes(kept->sizes, sizes) || *statement->stale)
 			continue;
 		lock_tables_of_plan(kept->plan);
 		return *statement->stale ? NULL : kept;
@@ -203,12 +225,12 @@ find_plan(Statement *statement, uint64 size_classes)
 }
 
 int
-statement_run(Statement *statement, QueryEnvironment *stores, uint64 size_classes, RowSink sink)
+statement_run(Statement *statement, QueryEnvironment *stores, List *sizes, RowSink sink)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "pg_trickle statement", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	KeptPlan   *kept = find_plan(statement, size_classes);
-	KeptPlan	used = kept ? *kept : (KeptPlan) {.size_classes = size_classes};
+	KeptPlan   *kept = find_plan(statement, sizes);
+	KeptPlan	used = kept ? *kept : (KeptPlan) {.sizes = sizes};
 	Stopwatch	watch = stopwatch_start();
 	bool		worth_keeping;
 	int			workers;

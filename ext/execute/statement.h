@@ -14,7 +14,7 @@ typedef struct Statement
 	uint64		old;
 	MemoryContext memory;		/* where to keep query plans, or NULL */
 	List	   *plans;
-	bool		reads_store;	/* so it belongs to an incremental plan, and starts from few rows */
+	Bitmapset  *stores;			/* those that it reads; with any, it belongs to an incremental plan, and starts from few rows */
 	const bool *stale;			/* points to the flag that says that those must not be used */
 	const struct FrozenSpec *frozen;	/* if set, the view's query passes over frozen rows of its source */
 } Statement;
@@ -32,9 +32,9 @@ typedef struct RowSink
 extern Query *statement_analyze(const char *sql, QueryEnvironment *stores);
 
 /*
- * Run it. Its query plan is kept for the next run with stores of about the same
- * sizes. Returns the parallel workers launched.
+ * Run it, given the row counts of the stores that it reads. Its query plan is kept for
+ * the next run with about the same counts. Returns the parallel workers launched.
  */
-extern int	statement_run(Statement *statement, QueryEnvironment *stores, uint64 size_classes, RowSink sink);
+extern int	statement_run(Statement *statement, QueryEnvironment *stores, List *sizes, RowSink sink);
 
 #endif

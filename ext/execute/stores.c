@@ -1,9 +1,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "executor/tuptable.h"
-#include "port/pg_bitutils.h"
 #include "utils/tuplestore.h"
 
 #include "ext/execute/stores.h"
@@ -123,29 +121,36 @@ store_replace(Stores *stores, int store, Netting *netting)
 	netting_end(netting);
 }
 
-/* Sizes within a factor of four share a query plan. */
-static int
-size_class(int64 rows)
+/* The name delta_1 also occurs in delta_12. */
+static bool
+mentions(const char *sql, const char *name)
 {
-	return rows == 0 ? 0 : 1 + pg_leftmost_one_pos64(rows) / 2;
+	for (const char *at = sql; (at = strstr(at, name)) != NULL;)
+		if (!isdigit((unsigned char) *(at += strlen(name))))
+			return true;
+	return false;
 }
 
 int
 stores_run(Stores *stores, Statement *statement, RowSink sink)
 {
-	uint64		size_classes = 0;
+	List	   *sizes = NIL;
+	int			i = -1;
 
-	for (int i = 0; i < stores->count; i++)
+	if (statement->stores == NULL)
 	{
-		EphemeralNamedRelation relation = &stores->relations[i];
+		MemoryContext caller = MemoryContextSwitchTo(statement->memory ? statement->memory : CurrentMemoryContext);
 
-		relation->md.enrtuples = store_rows(stores, i);
-		if (relation != sink.arg && strstr(statement->sql, relation->md.name) != NULL)
-		{
-			size_classes = hash_combine64(size_classes, size_class(store_rows(stores, i)));
-			statement->reads_store = true;
-		}
+		for (int store = 0; store < stores->count; store++)
+			if (mentions(statement->sql, stores->relations[store].md.name))
+				statement->stores = bms_add_member(statement->stores, store);
+		MemoryContextSwitchTo(caller);
+	}
+	while ((i = bms_next_member(statement->stores, i)) >= 0)
+	{
+		stores->relations[i].md.enrtuples = store_rows(stores, i);
+		sizes = lappend_int(sizes, Min(store_rows(stores, i), PG_INT32_MAX));
 	}
 	statement->stale = &stores->plan->stale;
-	return statement_run(statement, stores->scope, size_classes, sink);
+	return statement_run(statement, stores->scope, sizes, sink);
 }
