@@ -170,7 +170,7 @@ func (f *firstRows) reader(b *builder, input *node, cols columns) groupReader {
 // on the leading sort key is enough, since PostgreSQL sorts the rows that tie on it as it goes.
 func (b *builder) lookupFirst(n *node, keys []expr, order []sortKey) {
 	if len(order) > 0 && !order[0].usesOperator() && (order[0].column.typ.fitsBTree() || order[0].column.typ.is(oidNumeric)) {
-		b.index(n, append(byEquality(keys), indexElement{order[0].column.expr(), order[0].direction, true}))
+		b.index(n, append(byEquality(keys), indexElement{value: order[0].column.expr(), direction: order[0].direction, ordered: true}))
 	}
 }
 

@@ -23,6 +23,9 @@ func (b *builder) indexSideTable(table *sideTable, elements []indexElement) int 
 // hash index takes any width, but is slow to add a value that many rows have, so it is
 // used only for a unique key. For text, SP-GiST has neither problem.
 func (s *sideTable) indexFor(elements []indexElement) (index string, served int) {
+	if hashed := elements[0].hashed; len(hashed) > 0 {
+		return s.indexForHash(hashed)
+	}
 	name := func(e indexElement) string { return s.storedName(s.holding(e.value)) + e.direction }
 	narrow := usable(elements, func(e expr) bool { return s.holding(e) != nil && s.holding(e).typ.fitsBTree() })
 	if len(narrow) > 0 {
@@ -36,6 +39,18 @@ func (s *sideTable) indexFor(elements []indexElement) (index string, served int)
 		return "USING spgist (" + name(elements[0]) + ")", 1
 	}
 	return "", 0
+}
+
+// indexForHash is indexFor, for the key_hash of some columns. The table's own index may be on just that.
+func (s *sideTable) indexForHash(hashed []*column) (index string, served int) {
+	stored := each(hashed, func(c *column) *column { return s.holding(c.expr()) })
+	switch {
+	case slices.Contains(stored, nil):
+		return "", 0
+	case slices.Equal(stored, hashedPart(s.keys)):
+		return "", 1
+	}
+	return "USING btree (" + call("key_hash", each(stored, s.storedName)...) + ")", 1
 }
 
 // holding returns the stored column that has an expression's value, or nil.

@@ -18,6 +18,12 @@ type indexElement struct {
 	direction string
 	// ordered says that the lookup needs a range or an order, and not only equality.
 	ordered bool
+	// hashed, if not empty, says that the value is the key_hash of these columns, in this order.
+	hashed []*column
+}
+
+func byHash(cols []*column) indexElement {
+	return indexElement{value: sqlExpr(call("key_hash", columns(cols).names()...), cols...), hashed: cols}
 }
 
 type lookupKey struct {
@@ -45,12 +51,13 @@ func (b *builder) lookupOrder(n *node, order []sortKey) {
 	if slices.ContainsFunc(order, func(k sortKey) bool { return strings.Contains(k.direction, "USING") }) {
 		return
 	}
-	b.index(n, each(order, func(k sortKey) indexElement { return indexElement{k.column.expr(), k.direction, true} }))
+	b.index(n, each(order, func(k sortKey) indexElement { return indexElement{value: k.column.expr(), direction: k.direction, ordered: true} }))
 }
 
 // lookupAcross notes that rows of each input of a join are looked up by the other inputs'
-// changes.
-func (b *builder) lookupAcross(inputs []*node, conditions []expr) {
+// changes. It returns conditions that follow from the given ones, and that the lookups need
+// if they are to use their indexes.
+func (b *builder) lookupAcross(inputs []*node, conditions []expr) (implied []expr) {
 	for _, input := range inputs {
 		for _, other := range inputs {
 			if other == input || !other.changing {
@@ -59,13 +66,42 @@ func (b *builder) lookupAcross(inputs []*node, conditions []expr) {
 			both := columnsOf(input, other)
 			links, _ := split(conditions, func(e expr) bool { return e.uses.within(both) && e.uses.overlaps(other.columns) })
 			if keys := lookupKeys(input, links); len(keys) > 0 {
-				b.lookupOrMaterialize(input, keys)
+				implied = append(implied, b.lookupJoined(input, links)...)
 			} else if i := slices.IndexFunc(links, func(e expr) bool { _, _, ok := e.sides(input.columns); return ok }); i >= 0 {
 				value, _, _ := links[i].sides(input.columns)
 				b.lookupRange(input, value)
 			}
 		}
 	}
+	return implied
+}
+
+// lookupJoined arranges the lookup of n's rows by the equalities among some conditions. A
+// B-tree cannot hold keys of unbounded width, so a side table is searched by their hash, and
+// this then returns the condition that compares the hashes.
+func (b *builder) lookupJoined(n *node, conditions []expr) []expr {
+	var inside, outside []*column
+	for _, e := range conditions {
+		inner, outer, ok := e.equates(n.columns)
+		if ok && inner.same != nil && outer.same != nil && len(inside) < maxKeyColumns && hashAlike(inner.same.typ, e.compares.op, outer.same.typ) {
+			inside, outside = append(inside, inner.same), append(outside, outer.same)
+		}
+	}
+	if !n.changing || !slices.ContainsFunc(inside, func(c *column) bool { return !c.typ.fitsBTree() }) {
+		b.lookupOrMaterialize(n, lookupKeys(n, conditions))
+		return nil
+	}
+	hash := []indexElement{byHash(inside)}
+	if b.index(n, hash) == 0 && (b.index(n, byEquality(lookupKeys(n, conditions))) > 0 || !b.materializeFor(n, hash)) {
+		return nil
+	}
+	return []expr{compare(hash[0].value, "=", byHash(outside).value)}
+}
+
+// hashAlike reports whether values of two types have the same key_hash whenever an operator finds them equal.
+func hashAlike(a Type, op string, b Type) bool {
+	sameType := a.OID == b.OID || a.is(oidText, oidVarchar) && b.is(oidText, oidVarchar)
+	return a.Hashable && sameType && a.Collation == b.Collation && !a.conflicted && !b.conflicted && op == a.Equals
 }
 
 // lookupKeys returns the expressions over n that conditions equate with other rows' values.

@@ -36,18 +36,23 @@ func (b *builder) copyRows(label string, n *node, keys columns) *sideTable {
 // lookupOrMaterialize is lookup, for a join. If no index would serve the lookup, later
 // steps read n from an indexed copy.
 func (b *builder) lookupOrMaterialize(n *node, keys []expr) {
-	elements := byEquality(keys)
-	if len(keys) == 0 || b.index(n, elements) > 0 || b.maintained(n).table != nil {
-		return
+	if elements := byEquality(keys); len(keys) > 0 && b.index(n, elements) == 0 {
+		b.materializeFor(n, elements)
 	}
-	if index, _ := (&sideTable{columns: n.kept}).indexFor(elements); index == "" {
-		return
+}
+
+// materializeFor has later steps read n from a copy with an index on the elements, and reports whether it could.
+func (b *builder) materializeFor(n *node, elements []indexElement) bool {
+	s := b.maintained(n)
+	if _, served := (&sideTable{columns: n.kept}).indexFor(elements); served == 0 || s.table != nil {
+		return false
 	}
-	if table := b.materialize(n, nil); table != nil {
-		s := b.maintained(n)
-		s.table, s.now = table, selectFrom(table.columns.names(), table.from("t"))
-		b.indexSideTable(table, elements)
+	table := b.materialize(n, nil)
+	if table == nil {
+		return false
 	}
+	s.table, s.now = table, selectFrom(table.columns.names(), table.from("t"))
+	return b.indexSideTable(table, elements) > 0
 }
 
 // isPlainArm reports whether the planner can push a join's condition into an arm of a

@@ -47,7 +47,7 @@ func (j *join) query(n *node, input func(int) string) string {
 
 func (j *join) maintain(b *builder, n *node) maintained {
 	conditions := slices.Concat(j.conditions, j.implied)
-	b.lookupAcross(n.inputs, conditions)
+	conditions = append(conditions, b.lookupAcross(n.inputs, conditions)...)
 	p := &product{}
 	var weights []string
 	for i, input := range n.inputs {

@@ -131,6 +131,9 @@ func (p *project) index(b *builder, n *node, elements []indexElement) int {
 		if e.value.same != nil {
 			e.value = p.valueOf(e.value.same)
 		}
+		if renamed := each(e.hashed, func(c *column) *column { return p.valueOf(c).column() }); len(renamed) > 0 && !slices.Contains(renamed, nil) {
+			return byHash(renamed)
+		}
 		return e
 	}))
 }

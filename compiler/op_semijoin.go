@@ -1,5 +1,7 @@
 package compiler
 
+import "slices"
+
 // semijoin keeps the left rows that have a match on the right. With m(l) = 1 for
 // those and 0 for the others,
 //
@@ -28,7 +30,7 @@ func (s *semijoin) maintain(b *builder, n *node) maintained {
 	left, right := n.inputs[0], n.inputs[1]
 	leftChanges, rightChanges := b.realChanges(left), b.nettedChanges(right)
 	label := b.explain(n, "semi-join", recounted)
-	b.lookupAcross(n.inputs, s.conditions)
+	s = &semijoin{conditions: slices.Concat(s.conditions, b.lookupAcross(n.inputs, s.conditions))}
 
 	changes := b.newStore(n.kept)
 	if !leftChanges.none() {
