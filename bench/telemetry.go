@@ -112,8 +112,14 @@ func (b *bench) measureTelemetry(q telemetryQuery, dbs []*harness.Conn, sizes []
 			change = usual
 		}
 		return interleave(21, len(dbs), func(i int) float64 {
-			dbs[i].Exec(change(sizes[i]))
-			return b.refreshMs(dbs[i], "result")
+			for {
+				// A random correction can leave the columns that the query reads as they were.
+				dbs[i].Exec(change(sizes[i]))
+				if ms, mode := b.anyRefreshMs(dbs[i], "result"); mode != "NO_CHANGES" {
+					require.Equal(b, "DIFFERENTIAL", mode, q.name)
+					return ms
+				}
+			}
 		})
 	}
 	appends, corrections := refreshes(q.append, appendReadings), refreshes(q.correct, correctReading)
