@@ -16,12 +16,12 @@
 #include "ext/catalog/catalog.h"
 #include "ext/common/compat.h"
 
-/* A small refresh opens our tables and indexes some thirty times, so their OIDs are cached. */
+/* A small refresh opens our tables and indexes some thirty times, so their OIDs are cached, by the address of the name. */
 static struct
 {
 	const char *name;
 	Oid			relid;
-}			cached[32];
+}			cached[64];
 static int	cached_count;
 static uint64 invalidations;
 
@@ -46,7 +46,7 @@ catalog_relid(const char *name)
 	Oid			relid;
 
 	for (int i = 0; i < cached_count; i++)
-		if (cached[i].name == name || strcmp(cached[i].name, name) == 0)
+		if (cached[i].name == name)
 			return cached[i].relid;
 
 	/* The lookup can itself take in an invalidation, which may concern its result. */

@@ -4,6 +4,9 @@
 #include "catalog/pg_authid.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "parser/parse_expr.h"
+#include "parser/parser.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/guc.h"
@@ -82,9 +85,12 @@ apply_custom_settings(Jsonb *settings)
 	while ((token = JsonbIteratorNext(&members, &key, true)) != WJB_DONE)
 	{
 		char	   *name = token == WJB_KEY ? pnstrdup(key.val.string.val, key.val.string.len) : NULL;
-		char	   *value = name != NULL && is_custom_setting(name) ? json_text(&settings->root, name) : NULL;
+		char	   *value;
 
-		if (value != NULL || (name != NULL && is_custom_setting(name) && GetConfigOption(name, true, false) != NULL))
+		if (name == NULL || !is_custom_setting(name))
+			continue;
+		value = json_text(&settings->root, name);
+		if (value != NULL || GetConfigOption(name, true, false) != NULL)
 			(void) set_config_option(name, value ? value : "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, DEBUG5, false);
 	}
 }
@@ -155,6 +161,8 @@ role_enter_owner(Oid owner, Jsonb *settings)
 void
 settings_force_standard_reading(void)
 {
+	if (standard_conforming_strings && Array_nulls && !Transform_null_equals)
+		return;
 	setting_force("standard_conforming_strings", "on");
 	setting_force("array_nulls", "on");
 	setting_force("transform_null_equals", "off");

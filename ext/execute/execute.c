@@ -47,13 +47,9 @@ begin_run(Execution *execution)
 	run.work_kb = Max(execution->memory_kb / 4, MIN_MEMORY_KB);
 	run.stores = stores_create(stream->plan, Max(Min(store_kb, batch_kb), MIN_MEMORY_KB));
 	setting_force("work_mem", psprintf("%d", Max(run.work_kb / 2 / execution->concurrency, MIN_MEMORY_KB)));
-	setting_force("maintenance_work_mem", psprintf("%d", Max(run.work_kb, 1024)));
 	setting_force("max_parallel_workers_per_gather", psprintf("%d", execution->concurrency - 1));
-	setting_force("max_parallel_maintenance_workers", "0");
-	settings_force_standard_reading();
 	setting_force("gin_fuzzy_search_limit", "0");
 	setting_force("jit", "off");
-	setting_force("random_page_cost", "1.1");
 	if (execution->freezing.scope != FREEZING_OFF)
 		run.frozen = frozen_rows_test(execution);
 	return run;
@@ -181,6 +177,9 @@ run_write(Run *run, Step *step)
 		frozen_rows_write(run, step, writer);
 	else if (step->op == STEP_REPLACE && starts_empty(run->execution, table, writer))
 	{
+		/* These are for building the indexes afterwards. */
+		setting_force("maintenance_work_mem", psprintf("%d", Max(run->work_kb, 1024)));
+		setting_force("max_parallel_maintenance_workers", "0");
 		writer_delete_all(writer);
 		writer_begin_load(writer);
 		run_statements(run, step, NULL, (RowSink) {table->desc, false, writer_insert, writer});
@@ -291,10 +290,6 @@ execute_delta(Execution *execution, const Pending *pending, const Frontier *fron
 {
 	RefreshPlan *plan = execution->stream->plan;
 	Run			run = begin_run(execution);
-
-	/* Past these limits the planner joins some tables whole, before it meets the changes. */
-	setting_force("from_collapse_limit", "100");
-	setting_force("join_collapse_limit", "100");
 
 	show_start(&run, false, plan->delta);
 	show_step(&run, 0, "reading changes");

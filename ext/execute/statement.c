@@ -136,6 +136,13 @@ make_plan(const Statement *statement, QueryEnvironment *stores, int options)
 		frozen_restrict_query(query, statement->frozen);
 	for (int i = 0; i < lengthof(planner_methods); i++)
 		setting_force(planner_methods[i], "on");
+	setting_force("random_page_cost", "1.1");
+	if (statement->stores != NULL)
+	{
+		/* Past these limits the planner joins some tables whole, before it meets the changes. */
+		setting_force("from_collapse_limit", "100");
+		setting_force("join_collapse_limit", "100");
+	}
 	return plan_from_changes(query, sql, stores, options);
 }
 
