@@ -77,8 +77,8 @@ func (b *builder) lookupAcross(inputs []*node, conditions []expr) (implied []exp
 }
 
 // lookupJoined arranges the lookup of n's rows by the equalities among some conditions. A
-// B-tree cannot hold keys of unbounded width, so a side table is searched by their hash, and
-// this then returns the condition that compares the hashes.
+// B-tree cannot hold keys of unbounded width, so a side table is searched by their hash. In
+// that case lookupJoined returns the condition that compares the hashes.
 func (b *builder) lookupJoined(n *node, conditions []expr) []expr {
 	var inside, outside []*column
 	for _, e := range conditions {

@@ -107,11 +107,11 @@ func (t *translator) joinLaterals(inputs []*node, conditions []queryExpr) ([]*no
 // restricted joins inputs under the plain conditions, and then applies those with subqueries.
 func (t *translator) restricted(inputs []*node, conditions []queryExpr) *node {
 	plain, others := split(conditions, func(c queryExpr) bool { return len(c.columnAdders) == 0 })
-	inputs, plain = reduceOuterJoins(slices.Clone(inputs), plain)
+	inputs = slices.Clone(inputs)
 	for i, input := range inputs {
 		var own []queryExpr
 		own, plain = split(plain, func(c queryExpr) bool { return len(c.uses) > 0 && c.uses.within(input.columns) })
-		inputs[i] = t.filterEarly(t.withoutMatch(input, exprsOf(own)), exprsOf(own))
+		inputs[i] = t.filterEarly(t.withoutMatch(input, exprsOf(own)), exprsOf(own), exprsOf(plain))
 	}
 	n := t.join(inputs, exprsOf(plain)...)
 	for _, c := range others {

@@ -33,7 +33,10 @@ extern void buffer_insert(const BufferRow *row);
 /* Returns true to have the row deleted. Its memory context is reset after each call. */
 typedef bool (*BufferCallback) (void *arg, const BufferRow *row);
 
-/* Visit the rows of a source that the snapshot sees and the frontier does not cover. Returns the keys under which it found some. */
+/*
+ * Visit the rows of a source that the snapshot sees and the frontier does not cover. A row is filed
+ * under the source's OID or under the key of a set of sources. Returns those under which it found rows.
+ */
 extern List *buffer_scan(Oid source, const Frontier *frontier, Snapshot snapshot,
 						 BufferCallback callback, void *arg);
 

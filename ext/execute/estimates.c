@@ -127,7 +127,7 @@ analyze_column(EphemeralNamedRelation store, AttrNumber attnum)
 		.anl_context = CurrentMemoryContext
 	};
 
-	/* Comparing such values can raise an error. */
+	/* Comparing anonymous records can raise an error, and so can comparing text that has no collation. */
 	if (stats.attrtype->typtype == TYPTYPE_PSEUDO || OidIsValid(stats.attrtype->typcollation) != OidIsValid(column->attcollation))
 		return NULL;
 	compat_set_statistics_target(&stats, STATISTICS_TARGET);

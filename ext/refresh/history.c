@@ -61,9 +61,9 @@ trim(Oid relid)
 }
 
 /*
- * The table's greatest ID, or zero if that is below the given one. Without that bound,
- * the index scan would test every entry on the page. Also says whether that refresh was
- * a differential one that worked.
+ * The table's greatest ID, or zero if that is below the given one. A B-tree scan collects all
+ * the matching entries of a page before it returns one, so the bound saves a few hundred.
+ * Also says whether that refresh was a differential one that worked.
  */
 static int64
 newest_id(Oid relid, int64 least, bool *routine)
