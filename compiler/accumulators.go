@@ -164,12 +164,14 @@ func (s *groupState) bitCounts(x *column) string {
 	}).String()
 }
 
-// oddBits adds the field for bit_xor, which takes a value out in the same way that it adds one.
+// oddBits adds the field for bit_xor, which takes a value out in the same way that it adds one. An
+// even number of copies changes nothing, so the field of a new group that has only those is NULL.
 func (s *groupState) oddBits(x *column) string {
 	xor := "bit_xor(" + x.String() + ")"
-	return s.field(x.typ, xor, func(old string) string {
+	field := s.field(x.typ, xor, func(old string) string {
 		return fmt.Sprintf("coalesce(%s # %s, %[1]s, %[2]s)", old, s.total(xor+" FILTER (WHERE w % 2 <> 0)"))
-	}).String()
+	})
+	return "coalesce(" + field.String() + ", 0)"
 }
 
 // extreme adds the field for min or max. If a row with the extreme value leaves, and no
