@@ -20,7 +20,8 @@ func (g *generator) fromWhere(s scope, depth int) (string, scope) {
 	if g.oneIn(3) {
 		conditions = append(conditions, g.condition(s, depth))
 	}
-	if g.mode.Target != cases.OnCommit.Target && g.oneIn(40) {
+	// Most kinds of function are refreshed in FULL if they read the clock.
+	if g.mode.Target != cases.OnCommit.Target && !g.wraps && g.oneIn(40) {
 		conditions = append(conditions, g.leaf(date, s.local())+pick(g, " > now() - interval '1 hour'", " <= CURRENT_DATE"))
 	}
 	if len(conditions) > 0 {
