@@ -27,6 +27,36 @@ func (s *Scheduler) listIfDueSoon(t *table, now time.Time) {
 	}
 }
 
+// An upcomingRefresh is a time at which to list a table again. It does no harm if the table's decision has changed since.
+type upcomingRefresh struct {
+	at    time.Time
+	table *table
+}
+
+// onlyWaits says that the table needs no worker until its decision is due, which is still to come.
+func (t *table) onlyWaits(now time.Time) bool {
+	return !t.needsCheck && t.requested.oldest.IsZero() && t.attempts == 0 && t.decision.Due.After(now)
+}
+
+// updateDueSoon moves tables between dueSoon and upcoming, and returns when the first in upcoming is due.
+func (s *Scheduler) updateDueSoon(now time.Time) time.Time {
+	for ; len(s.upcoming) > 0 && !s.upcoming[0].at.After(now); s.upcoming = s.upcoming[1:] {
+		s.listIfDueSoon(s.upcoming[0].table, now)
+	}
+	s.dueSoon = slices.DeleteFunc(s.dueSoon, func(t *table) bool {
+		t.listed = !t.gone && t.dueSoon(now)
+		if t.listed && t.onlyWaits(now) {
+			i, _ := slices.BinarySearchFunc(s.upcoming, t.decision.Due, func(u upcomingRefresh, at time.Time) int { return u.at.Compare(at) })
+			t.listed, s.upcoming = false, slices.Insert(s.upcoming, i, upcomingRefresh{t.decision.Due, t})
+		}
+		return !t.listed
+	})
+	if len(s.upcoming) == 0 {
+		return time.Time{}
+	}
+	return s.upcoming[0].at
+}
+
 // moveToTail takes tables out of dueSoon. They still count as listed, so that listIfDueSoon does not bring them back.
 func (s *Scheduler) moveToTail(tables []*table) {
 	if len(tables) == 0 {

@@ -65,10 +65,7 @@ func (s *Scheduler) dispatch(now time.Time) time.Time {
 
 // due lists the refreshes that are due, most urgent first, and says when the next one will be.
 func (s *Scheduler) due(now time.Time) (due []*queuedRefresh, next time.Time) {
-	s.dueSoon = slices.DeleteFunc(s.dueSoon, func(t *table) bool {
-		t.listed = !t.gone && t.dueSoon(now)
-		return !t.listed
-	})
+	next = s.updateDueSoon(now)
 	for _, t := range s.dueSoon {
 		if t.running {
 			continue

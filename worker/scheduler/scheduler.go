@@ -56,7 +56,9 @@ type Scheduler struct {
 	alarm, ticker Timer
 
 	// dueSoon holds every table that may need a worker before the next tick, and perhaps some others.
-	dueSoon []*table
+	// Those that only wait for their due time are in upcoming instead, which is in order of that time.
+	dueSoon  []*table
+	upcoming []upcomingRefresh
 	// queueTail holds the far end of a long queue, and startsSinceTailCut says when to look at it again. See due_soon.go.
 	queueTail          []*table
 	startsSinceTailCut int

@@ -39,6 +39,7 @@ func (s *Scheduler) tick(now time.Time) {
 	s.ticker.Reset(controller.PoolTick)
 	s.replan = true
 	s.restoreTail()
+	s.upcoming = nil // the pass over all tables below lists them again
 	if !s.stopping && s.server.Stopping() {
 		s.stopping = true
 		s.syncDatabases(now)
