@@ -43,10 +43,12 @@ RETURN ARRAY(SELECT st FROM unnest(tables) st ORDER BY (SELECT count(*) FROM pgt
 CREATE FUNCTION pgtrickle_internal.column_uses(source oid, columns name[])
 RETURNS TABLE (st oid, view_oid oid, relation oid, attnum smallint)
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    tables oid[] := pgtrickle_internal.with_children(source);
 BEGIN
     -- Most tables have no view over them, and their DDL should cost the same however many stream tables there are.
-    IF NOT EXISTS (SELECT FROM pg_depend WHERE (classid, refclassid) = ('pg_rewrite'::regclass, 'pg_class'::regclass)
-                                           AND refobjid = ANY (pgtrickle_internal.with_children(source))) THEN
+    -- For EXISTS, the planner would expect an early match, and so scan pg_depend.
+    IF (SELECT count(*) FROM pg_depend WHERE (classid, refclassid) = ('pg_rewrite'::regclass, 'pg_class'::regclass) AND refobjid = ANY (tables)) = 0 THEN
         RETURN;
     END IF;
     RETURN QUERY
@@ -54,7 +56,7 @@ BEGIN
         JOIN pg_depend d ON (d.classid, d.refclassid, d.refobjid, d.refobjsubid) = ('pg_rewrite'::regclass, 'pg_class'::regclass, a.attrelid, a.attnum)
         JOIN pg_rewrite r ON r.oid = d.objid AND r.ev_type = '1'
         JOIN pgtrickle_internal.stream s ON s.view_oid = r.ev_class AND s.view_oid <> s.relid
-        WHERE a.attrelid = ANY (pgtrickle_internal.with_children(source)) AND a.attname = ANY (columns);
+        WHERE a.attrelid = ANY (tables) AND a.attname = ANY (columns);
 END $$;
 
 -- Locks the table together with every stream table that may have to follow it. An application can read a
