@@ -62,6 +62,6 @@ func (g *generator) partitionDDL(t table) []string {
 		named(detach + attach),
 		named(detach + "UPDATE $T_low SET a = (a + 1) % 4;\n" + attach),
 		named("TRUNCATE " + pick(g, "$T_low;", "$T_rest;")),
-		named("DROP TABLE $T_low;\nCREATE TABLE $T_low PARTITION OF $T FOR VALUES IN (0, 1);"),
+		named("DROP TABLE $T_low;\nCREATE TABLE public.$T_low PARTITION OF $T FOR VALUES IN (0, 1);"),
 	}
 }
