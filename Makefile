@@ -12,6 +12,7 @@ PGXS_MAKE = $(MAKE) --no-print-directory -C $(BUILD) -f $(CURDIR)/pgxs/extension
 	VPATH=$(CURDIR) EXTENSION_VERSION=$(VERSION) DESTDIR=$(abspath $(DESTDIR)) \
 	PG_CONFIG=$(abspath $(shell command -v $(PG_CONFIG)))
 
+TEST_PACKAGES ?= ./...
 FUZZ_CASES ?= 12000
 FUZZ_SEED ?= 0
 FUZZ_TIME ?= 5m
@@ -48,7 +49,7 @@ test-regress: deps
 	+pgxs/cluster run $(MAKE) --no-print-directory installcheck
 
 test-go: deps
-	go test -count=1 -timeout 30m $(TEST_FLAGS) ./...
+	go test -count=1 -timeout 30m $(TEST_FLAGS) $(TEST_PACKAGES)
 
 # The packages outside regress/ and bench/ are tested without a server.
 test-race:
