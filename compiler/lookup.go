@@ -51,7 +51,9 @@ func (b *builder) lookupOrder(n *node, order []sortKey) {
 	if slices.ContainsFunc(order, func(k sortKey) bool { return strings.Contains(k.direction, "USING") }) {
 		return
 	}
-	b.index(n, each(order, func(k sortKey) indexElement { return indexElement{value: k.column.expr(), direction: k.direction, ordered: true} }))
+	b.index(n, each(order, func(k sortKey) indexElement {
+		return indexElement{value: k.column.expr(), direction: k.direction, ordered: true}
+	}))
 }
 
 // lookupAcross notes that rows of each input of a join are looked up by the other inputs'
