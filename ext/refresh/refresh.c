@@ -192,16 +192,12 @@ take_changes_before_freezing(Refresh *refresh, bool forced, bool from_query)
 		unapplied_clear_changes(&refresh->unapplied);
 }
 
-/* PostgreSQL's own REFRESH runs a view's query with the session's parallel workers, and adoption must not make that slower. */
+/* PostgreSQL's own REFRESH runs a query with the session's parallel workers, and a user's FULL refresh must not be slower. */
 static void
-run_query(Refresh *refresh)
+use_parallel_workers_of_session(Refresh *refresh)
 {
-	Stream	   *stream = refresh->stream;
-
-	if (!refresh->request.by_worker && !refresh->request.at_commit && stream->concurrency == 0 &&
-		get_rel_relkind(stream->relid) == RELKIND_MATVIEW)
+	if (!refresh->request.by_worker && !refresh->request.at_commit && refresh->stream->concurrency == 0)
 		refresh->execution.concurrency = allowed_concurrency(max_parallel_workers_per_gather + 1);
-	execute_query(&refresh->execution);
 }
 
 static void
@@ -221,6 +217,10 @@ run(Refresh *refresh, bool forced)
 	if (refresh->has_frozen_rows)
 		span_of_fill(&refresh->execution, &refresh->unapplied, progress, from_query);
 
+	/* A first fill gains more from writing its rows as they come, which a parallel query rules out. */
+	if (progress->data_as_of != 0)
+		use_parallel_workers_of_session(refresh);
+
 	/* DDL on a user-defined type can change the hash of a stored value. */
 	refresh->execution.distrust_indexes = progress->data_as_of != 0 &&
 		(tried_differential || request->repair || !progress->side_tables_valid || stream->plan->hashes_differ ||
@@ -228,7 +228,9 @@ run(Refresh *refresh, bool forced)
 	progress->side_tables_valid = stream->plan->incremental && !from_query && attempt(refresh, run_fill) == NULL;
 	if (!progress->side_tables_valid)
 	{
-		run_query(refresh);
+		if (get_rel_relkind(stream->relid) == RELKIND_MATVIEW)
+			use_parallel_workers_of_session(refresh);
+		execute_query(&refresh->execution);
 		progress->side_tables_valid = stream->plan->incremental && stream->plan->side_tables == NIL;
 	}
 }

@@ -51,6 +51,12 @@ func TestARecomputingRefreshUsesTheSessionsParallelWorkers(t *testing.T) {
 		db.RequireEqual("totals", query)
 		require.Equal(t, "FULL|"+workers, db.Text("SELECT refresh_mode, parallel_workers FROM pgtrickle.pgt_refresh_history ORDER BY started_at DESC LIMIT 1"))
 	}
+
+	// So does a stream table's, which also rebuilds its side table.
+	db.Exec("SELECT pgtrickle.create_stream_table('st', $1, 'manual')", totals)
+	db.Exec(newOrder + "; SELECT pgtrickle.refresh_stream_table('st', 'FULL')")
+	db.RequireEqual("st", totals)
+	require.Equal(t, []string{"0", "1"}, db.Rows("SELECT parallel_workers FROM pgtrickle.pgt_refresh_history WHERE pgt_name = 'st' ORDER BY started_at"))
 }
 
 func TestAViewKeepsItsRowsUntilItsFirstRefresh(t *testing.T) {
