@@ -62,7 +62,8 @@ func (s *semijoin) flips(n *node, candidates store, right, rightChanges string) 
 
 	// A row that lost matches flips if none is left, and one that gained d if it has no more.
 	lost := selectFrom(n.kept.names("-w"), "gain l") + where("d < 0", "NOT "+s.matches(right))
-	more := "EXISTS (SELECT FROM " + sub(right, "r") + on + " OFFSET d)"
+	// The planner may test "more" before d > 0, and a negative OFFSET is an error.
+	more := "EXISTS (SELECT FROM " + sub(right, "r") + on + " OFFSET greatest(d, 0))"
 	if len(lookupKeys(n.inputs[1], s.conditions)) > 0 { // one join for all the candidates, which needs no index
 		more = "id IN (SELECT id FROM gain l, " + sub(right, "r") + on + " AND d > 0 GROUP BY id, d HAVING count(*) > d)"
 	}
