@@ -14,14 +14,16 @@ LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'pgt_parser_choices';
 
 -- A table with its partitions and children, at any depth.
 CREATE FUNCTION pgtrickle_internal.with_children(parent oid) RETURNS oid[]
-LANGUAGE sql STABLE
-RETURN ARRAY(
-    WITH RECURSIVE tree (relid) AS (SELECT parent UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = relid)
-    SELECT relid FROM tree ORDER BY relid);
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE tree (relid) AS (SELECT parent UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = relid)
+        SELECT relid FROM tree ORDER BY relid);
+END $$;
 
 -- The stream tables that read a relation, at any depth. It follows the views, since a restored table may have no plan yet.
 CREATE FUNCTION pgtrickle_internal.readers(source oid) RETURNS SETOF oid
-LANGUAGE plpgsql STABLE AS $$
+LANGUAGE plpgsql STABLE ROWS 10 AS $$
 BEGIN
     RETURN QUERY
         WITH RECURSIVE reach (node) AS (
@@ -39,10 +41,11 @@ CREATE FUNCTION pgtrickle_internal.upstream_first(tables oid[]) RETURNS oid[]
 LANGUAGE sql STABLE
 RETURN ARRAY(SELECT st FROM unnest(tables) st ORDER BY (SELECT count(*) FROM pgtrickle_internal.readers(st)) DESC, st);
 
--- The rows of pg_depend by which defining views depend on these columns, in the table or its children.
+-- The rows of pg_depend by which defining views depend on these columns, in the table or its children. With the
+-- default of 1,000 rows here and in readers(), the planner would set up a hash table for a million.
 CREATE FUNCTION pgtrickle_internal.column_uses(source oid, columns name[])
 RETURNS TABLE (st oid, view_oid oid, relation oid, attnum smallint)
-LANGUAGE plpgsql STABLE AS $$
+LANGUAGE plpgsql STABLE ROWS 10 AS $$
 DECLARE
     tables oid[] := pgtrickle_internal.with_children(source);
 BEGIN
