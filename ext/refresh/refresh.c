@@ -61,10 +61,14 @@ refresh_check_not_nested(void)
 				 errmsg("cannot refresh a stream table from inside a refresh")));
 }
 
+/*
+ * In a parallel worker a VOLATILE function would take snapshots of its own. In the
+ * leader it could not start a command, as the refresh's transaction has written.
+ */
 static int
-allowed_concurrency(int wanted)
+allowed_concurrency(const Stream *stream, int wanted)
 {
-	return Max(Min(wanted, pgt_max_dynamic_refresh_workers), 1);
+	return stream->calls_volatile_code ? 1 : Max(Min(wanted, pgt_max_dynamic_refresh_workers), 1);
 }
 
 static Execution
@@ -79,7 +83,7 @@ execution_for(Stream *stream, const Moment *moment, const RefreshRequest *reques
 			.snapshot = moment->snapshot,
 			.memory_kb = request->memory_kb > 0 ? request->memory_kb : Min(pgt_memory_budget_mb, INT_MAX / 1024) * 1024,
 			.batch_size = batch_size > 0 ? batch_size : DEFAULT_BATCH_SIZE,
-			.concurrency = allowed_concurrency(concurrency),
+			.concurrency = allowed_concurrency(stream, concurrency),
 			.row_width = DEFAULT_ROW_WIDTH
 	};
 }
@@ -197,7 +201,7 @@ static void
 use_parallel_workers_of_session(Refresh *refresh)
 {
 	if (!refresh->request.by_worker && !refresh->request.at_commit && refresh->stream->concurrency == 0)
-		refresh->execution.concurrency = allowed_concurrency(max_parallel_workers_per_gather + 1);
+		refresh->execution.concurrency = allowed_concurrency(refresh->stream, max_parallel_workers_per_gather + 1);
 }
 
 static void

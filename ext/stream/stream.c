@@ -7,6 +7,7 @@
 
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -203,6 +204,13 @@ read_options(Stream *stream)
 	catalog_end(&row);
 }
 
+/* A function that only another's body names can be dropped at any time. */
+static bool
+is_volatile(Oid function)
+{
+	return SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(function)) && func_volatile(function) == PROVOLATILE_VOLATILE;
+}
+
 static void
 read_plan(Stream *stream)
 {
@@ -231,7 +239,11 @@ read_plan(Stream *stream)
 	functions = oid_array_to_list(row.values[PLAN_FUNCTIONS]);
 	stream->calls_user_code = types != NIL || stream->on_clock;
 	foreach(cell, functions)
-		stream->calls_user_code |= lfirst_oid(cell) >= FirstNormalObjectId;
+		if (lfirst_oid(cell) >= FirstNormalObjectId)
+		{
+			stream->calls_user_code = true;
+			stream->calls_volatile_code |= is_volatile(lfirst_oid(cell));
+		}
 	catalog_end(&row);
 	relation_close(table, NoLock);
 	relation_close(view, NoLock);

@@ -37,6 +37,7 @@ typedef struct Stream
 	List	   *relations;		/* those, their partitions and children, and the side tables */
 	List	   *type_hashes;	/* syscache keys of the user-defined types it uses */
 	bool		calls_user_code;	/* it may, through a function, a type or a row policy */
+	bool		calls_volatile_code;	/* a user-defined function that it reaches is VOLATILE */
 } Stream;
 
 /* How many times this backend has had to compile a plan or set up capture. */
