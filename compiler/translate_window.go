@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/proto"
 )
 
 // windowCalls returns the calls of window functions at the level of some expressions.
@@ -103,16 +104,23 @@ func (t *translator) windows(n *node, roots []*pg.Node, s *scope, order []sortKe
 }
 
 // windowKeys makes columns of what some calls partition and sort by, and puts those in their places.
+// Calls over the same window must see tied rows in the same order, and so must end up in one operator. That
+// takes the same columns, so a key is bound only once. Each binding of a subquery would give another column.
 func (t *translator) windowKeys(n *node, places []*pg.Node, s *scope) (*node, map[*pg.Node]*column) {
 	var keys []*pg.Node
 	for _, place := range places {
 		over := place.GetFuncCall().Over
 		keys = slices.Concat(keys, over.PartitionClause, sortExpressions(over))
 	}
-	n, cols := t.attachAndCompute(n, each(keys, func(key *pg.Node) queryExpr { return t.bind(key, s) })...)
+	firsts := each(keys, func(key *pg.Node) *pg.Node {
+		return keys[slices.IndexFunc(keys, func(other *pg.Node) bool { return proto.Equal(key, other) })]
+	})
+	different := distinct(firsts)
+	n, cols := t.attachAndCompute(n, each(different, func(key *pg.Node) queryExpr { return t.bind(key, s) })...)
 	columnOf := map[*pg.Node]*column{}
 	for i, key := range keys {
-		key.Node, columnOf[key] = placeholder(cols[i]).Node, cols[i]
+		c := cols[slices.Index(different, firsts[i])]
+		key.Node, columnOf[key] = placeholder(c).Node, c
 	}
 	return n, columnOf
 }
