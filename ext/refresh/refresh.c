@@ -64,10 +64,13 @@ refresh_check_not_nested(void)
 /*
  * In a parallel worker a VOLATILE function would take snapshots of its own. In the
  * leader it could not start a command, as the refresh's transaction has written.
+ * The table's own limit is applied here, since the worker may have decided before it was set.
  */
 static int
 allowed_concurrency(const Stream *stream, int wanted)
 {
+	if (stream->concurrency > 0)
+		wanted = Min(wanted, stream->concurrency);
 	return stream->calls_volatile_code ? 1 : Max(Min(wanted, pgt_max_dynamic_refresh_workers), 1);
 }
 
