@@ -4,7 +4,7 @@ Calls over the same window see tied rows in the same order, also if it sorts by 
 CREATE TABLE t (id int, a int, b int);
 CREATE TABLE ranks (id int, rank int);
 INSERT INTO ranks VALUES (1, 1), (2, 2);
-CREATE FUNCTION rank_of(i int) RETURNS int LANGUAGE sql AS 'SELECT max(rank) FROM ranks WHERE id = i';
+CREATE FUNCTION rank_of(i int) RETURNS int LANGUAGE sql AS 'SELECT max(rank) FROM public.ranks WHERE id = i';
 -- query by_grouping
 SELECT id, lag(sum(a)) OVER (ORDER BY GROUPING(id), id) AS a, lag(sum(b)) OVER (ORDER BY GROUPING(id), id) AS b
 FROM t GROUP BY GROUPING SETS ((id), (id), ())
