@@ -15,6 +15,7 @@
 #define REFRESH_LOCK 1
 #define CAPTURE_LOCK 2
 #define ON_COMMIT_SWITCH_LOCK 3
+#define CHILDREN_LOCK 4
 
 /* One refresh of a stream table at a time. */
 static inline void
@@ -110,6 +111,20 @@ static inline bool
 try_lock_on_commit_switch(void)
 {
 	return ConditionalLockDatabaseObject(RelationRelationId, InvalidOid, ON_COMMIT_SWITCH_LOCK, RowExclusiveLock);
+}
+
+/*
+ * A transaction that gives the table a child takes this in RowExclusiveLock mode. One that
+ * makes its children the inputs of a stream table takes it in ShareLock mode. PostgreSQL's
+ * locks let those two run at once, and neither would see the other's catalog rows.
+ */
+static inline LOCKTAG
+children_lock(Oid parent)
+{
+	LOCKTAG		tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, parent, CHILDREN_LOCK);
+	return tag;
 }
 
 #endif

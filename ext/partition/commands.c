@@ -24,6 +24,7 @@
 #include "ext/common/reasons.h"
 #include "ext/partition/commands.h"
 #include "ext/partition/follow.h"
+#include "ext/partition/new_child.h"
 
 static bool
 is_table(Oid relid)
@@ -143,6 +144,7 @@ partitions_before_command(Node *command)
 {
 	if (XactReadOnly || IsInParallelMode())
 		return NIL;
+	lock_new_parents(command);
 	if (IsA(command, TruncateStmt))
 		return before_truncate((TruncateStmt *) command);
 	if (IsA(command, DropStmt) && ((DropStmt *) command)->removeType == OBJECT_TABLE)

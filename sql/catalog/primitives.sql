@@ -81,6 +81,8 @@ CREATE FUNCTION pgtrickle_internal.is_captured(source oid) RETURNS boolean
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'pgt_is_captured';
 CREATE FUNCTION pgtrickle_internal.follow_hierarchy(relid oid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_follow_hierarchy';
+CREATE FUNCTION pgtrickle_internal.lock_hierarchy(root oid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_lock_hierarchy';
 CREATE FUNCTION pgtrickle_internal.add_to_sources(relid oid, inputs pgtrickle_internal.input[]) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_add_to_sources';
 

@@ -28,9 +28,12 @@ RETURN EXISTS (SELECT FROM pgtrickle_internal.input i WHERE i.relid = st AND NOT
 CREATE FUNCTION pgtrickle_internal.set_inputs(st oid, plan jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    wanted pgtrickle_internal.input[] := ARRAY(
-        SELECT ROW(st, w.*)::pgtrickle_internal.input FROM pgtrickle_internal.wanted_inputs(plan) w ORDER BY w.source);
+    wanted pgtrickle_internal.input[];
 BEGIN
+    -- A writer's commit must not wait for other people's DDL.
+    PERFORM pgtrickle_internal.lock_hierarchy(relation) FROM jsonb_to_recordset(plan -> 'sources') s (relation oid, inherit boolean)
+    WHERE inherit AND NOT pgtrickle_internal.is_committing();
+    wanted := ARRAY(SELECT ROW(st, w.*)::pgtrickle_internal.input FROM pgtrickle_internal.wanted_inputs(plan) w ORDER BY w.source);
     PERFORM pgtrickle_internal.add_to_sources(st, wanted);
     PERFORM pgtrickle_internal.notify_writers(source) FROM pgtrickle_internal.input WHERE relid = st;
     DELETE FROM pgtrickle_internal.input WHERE relid = st;
