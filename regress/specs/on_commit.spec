@@ -46,6 +46,6 @@ permutation one_repeatable_read two_repeatable_read one_write two_write two_comm
 permutation one_serializable two_serializable one_write two_write two_commit one_commit compare modes
 permutation one_read_committed one_write one_refresh two_read_committed two_write two_commit one_commit compare
 permutation to_manual one_read_committed one_write to_on_commit one_commit compare two_read_committed two_write two_commit compare
-# DDL does not deadlock with a writer's commit.
-permutation one_read_committed one_write drop one_commit
+# DDL does not deadlock with a writer's commit. The markers fix the output, as that commit may wait a moment for the worker.
+permutation one_read_committed one_write drop(one_commit) one_commit(*)
 permutation one_read_committed one_write change_book one_commit compare
