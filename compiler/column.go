@@ -161,6 +161,18 @@ func anyMayFail(exprs []expr) bool {
 	return slices.ContainsFunc(exprs, func(e expr) bool { return e.mayFail })
 }
 
+// withoutRepeats keeps the first of each set of equal items, and says where among those each item is found.
+func withoutRepeats[T any](items []T, equal func(a, b T) bool) (kept []T, positions []int) {
+	for _, item := range items {
+		at := slices.IndexFunc(kept, func(other T) bool { return equal(other, item) })
+		if at < 0 {
+			at, kept = len(kept), append(kept, item)
+		}
+		positions = append(positions, at)
+	}
+	return kept, positions
+}
+
 // split separates the items that pass a test from those that do not.
 func split[T any](items []T, test func(T) bool) (passed, failed []T) {
 	for _, item := range items {

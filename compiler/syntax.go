@@ -135,6 +135,8 @@ func deparse(query *pg.SelectStmt) string {
 	return showNewSyntax(sql)
 }
 
+func sameTree(a, b *pg.Node) bool { return proto.Equal(a, b) }
+
 func needsParentheses(n *pg.Node) bool {
 	switch n.Node.(type) {
 	case *pg.Node_AExpr, *pg.Node_BoolExpr, *pg.Node_NullTest, *pg.Node_BooleanTest, *pg.Node_CollateClause:

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
-	"google.golang.org/protobuf/proto"
 )
 
 func (t *translator) isAggregate(n *pg.Node) bool {
@@ -39,14 +38,7 @@ func aggregateIn(n *pg.Node) *pg.FuncCall {
 // aggregateCalls translates the aggregate calls at some places in a tree. It adds their
 // arguments to the node, and replaces each call by its result's column.
 func (t *translator) aggregateCalls(n *node, places []*pg.Node, s *scope, order []sortKey) (*node, []aggregateCall) {
-	var trees []*pg.Node
-	positions := each(places, func(place *pg.Node) int {
-		if i := slices.IndexFunc(trees, func(tree *pg.Node) bool { return proto.Equal(tree, place) }); i >= 0 {
-			return i
-		}
-		trees = append(trees, place)
-		return len(trees) - 1
-	})
+	trees, positions := withoutRepeats(places, sameTree)
 
 	own := n.columns
 	calls := make([]aggregateCall, len(trees))

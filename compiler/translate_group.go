@@ -107,22 +107,11 @@ func (g *grouping) readsOnlyThisLevel(call *pg.Node) bool {
 	return ours && !others
 }
 
-// replaceLevels puts a column in the place of each GROUPING() call, given the positions of its arguments among
-// the keys. Equal calls share a column, so that windows that sort by them are seen to be the same.
-func (g *grouping) replaceLevels(arguments [][]int) (levels [][]int, cols []*column) {
-	for i, call := range g.levels {
-		at := slices.IndexFunc(levels, func(level []int) bool { return slices.Equal(level, arguments[i]) })
-		if at < 0 {
-			at, levels, cols = len(levels), append(levels, arguments[i]), append(cols, g.newColumn(g.typeOf(sqlExpr("0"))))
-		}
-		call.Node = placeholder(cols[at]).Node
-	}
-	return levels, cols
-}
-
 // apply groups a node. Several grouping sets are a union of aggregates.
 func (g *grouping) apply(n *node, order []sortKey) *node {
-	arguments := each(g.levels, func(level *pg.Node) []int { return each(level.GetGroupingFunc().Args, g.keyPosition) })
+	// Equal GROUPING() calls share a column, so that windows that sort by them are seen to be the same.
+	levels, levelPositions := withoutRepeats(
+		each(g.levels, func(level *pg.Node) []int { return each(level.GetGroupingFunc().Args, g.keyPosition) }), slices.Equal)
 	values := each(g.keys, func(key *pg.Node) queryExpr { return g.bind(key, g.scope) })
 	n, keys := g.attachAndCompute(n, values...)
 	for use, position := range g.keyUses {
@@ -130,7 +119,10 @@ func (g *grouping) apply(n *node, order []sortKey) *node {
 	}
 	n, firsts := g.takeFirstElements(n, setOf(keys...), order)
 	n, calls := g.aggregateCalls(n, g.aggregates, g.scope, order)
-	levels, levelColumns := g.replaceLevels(arguments)
+	levelColumns := each(levels, func([]int) *column { return g.newColumn(g.typeOf(sqlExpr("0"))) })
+	for i, call := range g.levels {
+		call.Node = placeholder(levelColumns[levelPositions[i]]).Node
+	}
 
 	comparable, others := split(g.dependentColumns(setOf(keys...)), (*column).comparable)
 	calls = append(calls, each(others, g.carried)...)

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
-	"google.golang.org/protobuf/proto"
 )
 
 // windowCalls returns the calls of window functions at the level of some expressions.
@@ -112,14 +111,11 @@ func (t *translator) windowKeys(n *node, places []*pg.Node, s *scope) (*node, ma
 		over := place.GetFuncCall().Over
 		keys = slices.Concat(keys, over.PartitionClause, sortExpressions(over))
 	}
-	firsts := each(keys, func(key *pg.Node) *pg.Node {
-		return keys[slices.IndexFunc(keys, func(other *pg.Node) bool { return proto.Equal(key, other) })]
-	})
-	different := distinct(firsts)
+	different, positions := withoutRepeats(keys, sameTree)
 	n, cols := t.attachAndCompute(n, each(different, func(key *pg.Node) queryExpr { return t.bind(key, s) })...)
 	columnOf := map[*pg.Node]*column{}
 	for i, key := range keys {
-		c := cols[slices.Index(different, firsts[i])]
+		c := cols[positions[i]]
 		key.Node, columnOf[key] = placeholder(c).Node, c
 	}
 	return n, columnOf

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/pg-trickle/pg_trickle/compiler/plan"
 )
@@ -85,17 +84,15 @@ func hasPlainArguments(call *pg.FuncCall) bool {
 
 // takeArguments replaces what a call aggregates by parameters, and returns what they stand for.
 // With DISTINCT, ORDER BY repeats some of the arguments.
-func takeArguments(call *pg.FuncCall) (arguments []*pg.Node) {
+func takeArguments(call *pg.FuncCall) []*pg.Node {
 	places := each(call.AggOrder, func(by *pg.Node) *pg.Node { return by.GetSortBy().Node })
 	if !call.AggWithinGroup {
 		places = slices.Concat(call.Args, places)
 	}
-	for _, place := range slices.DeleteFunc(places, isLiteral) {
-		position := slices.IndexFunc(arguments, func(known *pg.Node) bool { return proto.Equal(known, place) })
-		if position < 0 {
-			position, arguments = len(arguments), append(arguments, clone(place))
-		}
-		place.Node = pg.MakeParamRefNode(int32(position+1), 0).Node
+	places = slices.DeleteFunc(places, isLiteral)
+	arguments, positions := withoutRepeats(each(places, clone), sameTree)
+	for i, place := range places {
+		place.Node = pg.MakeParamRefNode(int32(positions[i]+1), 0).Node
 	}
 	return arguments
 }
