@@ -13,7 +13,9 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/inval.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "ext/capture/commit_work.h"
 #include "ext/capture/invalidation.h"
@@ -28,6 +30,9 @@
 #include "ext/worker/wakeups.h"
 
 static ProcessUtility_hook_type next_hook;
+
+/* Counts the invalidations of roles and memberships that this backend has taken in. */
+static uint64 role_changes;
 
 static void
 before_copy(CopyStmt *copy)
@@ -187,12 +192,29 @@ closes_all_portals(Node *command)
 }
 
 static void
+count_role_change(Datum arg, int cache, uint32 hash)
+{
+	role_changes++;
+}
+
+/* Nothing remembers what a prepared transaction did. Its invalidations show whether it changed a role. */
+static void
+after_commit_prepared(uint64 role_changes_before)
+{
+	wakeups_send(WAKEUP_MISSED, MyDatabaseId, InvalidOid);
+	AcceptInvalidationMessages();
+	if (role_changes != role_changes_before)
+		wakeups_send(WAKEUP_ROLES, InvalidOid, InvalidOid);
+}
+
+static void
 process_utility(PlannedStmt *statement, const char *text, bool read_only_tree, ProcessUtilityContext context,
 				ParamListInfo params, QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
 {
 	Node	   *command = statement->utilityStmt;
 	bool		commits_prepared = IsA(command, TransactionStmt) &&
 		((TransactionStmt *) command)->kind == TRANS_STMT_COMMIT_PREPARED;
+	uint64		role_changes_before = role_changes;
 	bool		yields = may_block_commits(command);
 	bool		refreshed = false;
 	bool		reschedule;
@@ -228,10 +250,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree, P
 	if (refreshed)
 		PopActiveSnapshot();
 	after_command(command);
-
-	/* Nothing remembers what the prepared transaction wrote. */
 	if (commits_prepared)
-		wakeups_send(WAKEUP_MISSED, MyDatabaseId, InvalidOid);
+		after_commit_prepared(role_changes_before);
 }
 
 void
@@ -239,4 +259,6 @@ utility_init(void)
 {
 	next_hook = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
+	CacheRegisterSyscacheCallback(AUTHOID, count_role_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, count_role_change, (Datum) 0);
 }

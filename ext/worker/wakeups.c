@@ -18,6 +18,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/spin.h"
+#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 #include "ext/common/shared.h"
@@ -58,6 +59,7 @@ static struct
 }			writes[MAX_SOURCES_PER_TRANSACTION];
 static int	write_count;
 static bits32 noted;			/* a bit for each WakeupKind */
+static bits32 committed;		/* the same, from the commit until they are sent */
 
 static Wakeup *
 find_slot(WakeupTable *table, WakeupKind kind, Oid database, Oid relid)
@@ -115,15 +117,28 @@ wakeups_send(WakeupKind kind, Oid database, Oid relid)
  * after a wakeup's time includes the commit that sent it.
  */
 static void
-report_commit(void)
+report_writes(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
 	for (int i = 0; i < write_count; i++)
 		add_wakeup(WAKEUP_WRITE, MyDatabaseId, writes[i].source, writes[i].rows, now);
-	for (WakeupKind kind = WAKEUP_CATALOG; noted >> kind != 0; kind++)
-		if (noted & (1 << kind))
-			add_wakeup(kind, kind == WAKEUP_ROLES || kind == WAKEUP_DATABASES ? InvalidOid : MyDatabaseId, InvalidOid, 0, now);
+}
+
+/*
+ * PostgreSQL sends a commit's cache invalidations after the transaction callbacks, and
+ * before it releases the locks. A worker that was woken sooner could check its plans
+ * against the old catalog entries in its sessions' caches, and would not look again.
+ */
+static void
+report_catalog_changes(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	if (committed == 0 || phase != RESOURCE_RELEASE_AFTER_LOCKS)
+		return;
+	for (WakeupKind kind = WAKEUP_CATALOG; committed >> kind != 0; kind++)
+		if (committed & (1 << kind))
+			wakeups_send(kind, kind == WAKEUP_ROLES || kind == WAKEUP_DATABASES ? InvalidOid : MyDatabaseId, InvalidOid);
+	committed = 0;
 }
 
 static void
@@ -132,7 +147,10 @@ at_transaction_end(XactEvent event, void *arg)
 	if (write_count == 0 && noted == 0)
 		return;
 	if (event == XACT_EVENT_COMMIT)
-		report_commit();
+	{
+		report_writes();
+		committed = noted;
+	}
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
 		write_count = 0;
@@ -255,4 +273,5 @@ wakeups_init(void)
 {
 	shared_reserve("pg_trickle wakeups", sizeof(Wakeups), (void **) &shared, initialize_shared);
 	RegisterXactCallback(at_transaction_end, NULL);
+	RegisterResourceReleaseCallback(report_catalog_changes, NULL);
 }

@@ -118,6 +118,10 @@ func TestLosingBypassRLSHidesRowsWithNoWrite(t *testing.T) {
 	owner.WaitFor("SELECT pgtrickle.wait_until_fresh('totals') AND count(*) > 1 FROM totals")
 	db.Exec("ALTER ROLE " + role + " NOBYPASSRLS")
 	owner.WaitFor("SELECT count(*) = 1 FROM totals")
+
+	db.Exec("BEGIN; ALTER ROLE " + role + " BYPASSRLS; PREPARE TRANSACTION '" + role + "'")
+	db.Exec("COMMIT PREPARED '" + role + "'")
+	owner.WaitFor("SELECT count(*) > 1 FROM totals")
 }
 
 func TestNothingLeaksToOtherRoles(t *testing.T) {
