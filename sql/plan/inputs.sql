@@ -25,14 +25,15 @@ LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM pgtrickle_internal.input i WHERE i.relid = st AND NOT pgtrickle_internal.is_materialized_view(i.source) AND NOT EXISTS (
     SELECT FROM pg_trigger WHERE tgrelid = i.source AND tgfoid = 'pgtrickle_internal.capture()'::regprocedure));
 
-CREATE FUNCTION pgtrickle_internal.set_inputs(st oid, plan jsonb) RETURNS void
+-- Followed lists the tables that the previous plan read.
+CREATE FUNCTION pgtrickle_internal.set_inputs(st oid, plan jsonb, followed oid[] DEFAULT '{}') RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     wanted pgtrickle_internal.input[];
 BEGIN
-    -- A writer's commit must not wait for other people's DDL.
+    -- A commit waits for other people's DDL only on a new source, since that DDL did not know of this table.
     PERFORM pgtrickle_internal.lock_hierarchy(relation) FROM jsonb_to_recordset(plan -> 'sources') s (relation oid, inherit boolean)
-    WHERE inherit AND NOT pgtrickle_internal.is_committing();
+    WHERE inherit AND NOT (pgtrickle_internal.is_committing() AND relation = ANY (followed));
     wanted := ARRAY(SELECT ROW(st, w.*)::pgtrickle_internal.input FROM pgtrickle_internal.wanted_inputs(plan) w ORDER BY w.source);
     PERFORM pgtrickle_internal.add_to_sources(st, wanted);
     PERFORM pgtrickle_internal.notify_writers(source) FROM pgtrickle_internal.input WHERE relid = st;

@@ -135,7 +135,7 @@ BEGIN
        OR NOT pgtrickle_internal.inputs_intact(st, new.plan) THEN
         PERFORM pgtrickle_internal.drop_frontier(st, 'SCHEMA_CHANGED');
         PERFORM pgtrickle_internal.set_side_tables(st, new.plan) WHERE rebuild;
-        PERFORM pgtrickle_internal.set_inputs(st, new.plan) WHERE add_to_sources;
+        PERFORM pgtrickle_internal.set_inputs(st, new.plan, coalesce(old.sources, '{}')) WHERE add_to_sources;
     END IF;
 END $$;
 
