@@ -16,9 +16,9 @@ func (b *builder) note(kind plan.NoteKind, n *node, label string, keys columns) 
 			note.Relations = append(note.Relations, s.table.OID)
 		}
 	}
-	note.Keys = each(keys, func(key *column) plan.SourceColumn { return sourceOf(key, nodes) })
+	note.Keys = sourcesOf(keys, nodes)
 	if slices.Contains(note.Keys, plan.SourceColumn{}) {
-		return // nothing is known of the groups of a computed key
+		return // nothing is known of the groups
 	}
 	if !slices.ContainsFunc(b.plan.Notes, func(known plan.Note) bool { return known.Kind == kind && known.Label == label }) {
 		b.plan.Notes = append(b.plan.Notes, note)
@@ -28,11 +28,12 @@ func (b *builder) note(kind plan.NoteKind, n *node, label string, keys columns) 
 // noteRecomputed adds the notes for an operator that recomputes the groups that a change touches.
 func (b *builder) noteRecomputed(n *node, label string, keys columns) {
 	_, isWindow := n.op.(*window)
+	grouped := hasGroups(n, keys)
 	switch ownSQL := n.op.query(n, func(int) string { return "" }); {
 	case identifies(n.inputs[0], keys): // each group is one row
-	case len(keys) > 0 && isWindow:
+	case grouped && isWindow:
 		b.note(plan.RecomputesPartitions, n, label, keys)
-	case len(keys) > 0:
+	case grouped:
 		b.note(plan.RecomputesGroups, n, label, keys)
 	case strings.Contains(ownSQL, "row_number() OVER"):
 		b.note(plan.NumbersRows, n, label, nil)
@@ -44,20 +45,34 @@ func (b *builder) noteRecomputed(n *node, label string, keys columns) {
 	}
 }
 
-// sourceOf follows a column down through the projections that copy it. The nodes are
-// listed each before its inputs. It returns the zero value for a column that is computed.
-func sourceOf(c *column, nodes []*node) plan.SourceColumn {
+// hasGroups is false if all of an operator's keys are constants, as in PARTITION BY true.
+func hasGroups(n *node, keys columns) bool { return len(sourcesOf(keys, graph(n))) > 0 }
+
+// sourcesOf follows keys down through projections, to the columns of sources that they are computed
+// from. The keys' groups are at least as large as those of these columns. The nodes are listed each
+// before its inputs. A zero value stands for a key of another origin, such as an aggregate's result.
+func sourcesOf(keys columns, nodes []*node) []plan.SourceColumn {
+	var sources []plan.SourceColumn
 	for _, n := range nodes {
-		switch op := n.op.(type) {
-		case *project:
-			if c = op.valueOf(c).same; c == nil {
-				return plan.SourceColumn{}
+		var below columns
+		for _, key := range keys {
+			from := columns{key}
+			switch op := n.op.(type) {
+			case *project:
+				if value := op.valueOf(key); !value.expands {
+					from = value.uses
+				}
+			case *scan:
+				if n.columns.has(key) {
+					from, sources = nil, append(sources, plan.SourceColumn{Relation: op.table.OID, Column: op.attribute(n, key).Name})
+				}
 			}
-		case *scan:
-			if n.columns.has(c) {
-				return plan.SourceColumn{Relation: op.table.OID, Column: op.attribute(n, c).Name}
-			}
+			below = below.with(from...)
 		}
+		keys = below
 	}
-	return plan.SourceColumn{}
+	if len(keys) > 0 {
+		sources = append(sources, plan.SourceColumn{})
+	}
+	return sources
 }

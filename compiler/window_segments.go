@@ -89,7 +89,7 @@ func (s *segments) addNotes(n *node) {
 	isAggregate := func(under *node) bool { _, is := under.op.(*aggregate); return is }
 	overGroups, leading := slices.ContainsFunc(graph(n), isAggregate), s.leading()
 	switch {
-	case s.numbers && len(s.partition) == 0:
+	case s.numbers && !hasGroups(n, s.partition):
 		s.b.note(plan.NumbersRows, n, s.label, nil)
 	case !s.counts || overGroups:
 	case leading.descending() && leading.column.typ.is(oidDate, oidTimestamp, oidTimestamptz):

@@ -9,7 +9,7 @@ type Note struct {
 	Label string `json:"label"`
 	// Relations lists the sources under the operator.
 	Relations []uint32 `json:"relations"`
-	// Keys has the columns by which the operator groups its input, if all are plain columns of sources.
+	// Keys has the columns of sources that the operator groups its input by, or that its keys are computed from.
 	Keys []SourceColumn `json:"keys,omitempty"`
 }
 

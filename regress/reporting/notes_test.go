@@ -26,6 +26,9 @@ func TestNotesSayWhatAChangeRecomputes(t *testing.T) {
 		`SELECT string_agg(id::text, ',' ORDER BY id) FROM orders`:                               `^Any change recomputes the orders aggregate`,
 		`SELECT region, string_agg(id::text, ',' ORDER BY id) FROM orders GROUP BY 1`:            `^$`,
 		`SELECT device, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:          `all the rows of its device, which are about 5000\.`,
+		`SELECT -device, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:         `all the rows of its device, which are about 5000\.`,
+		`SELECT at / 2, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:          `^$`,
+		`SELECT row_number() OVER (PARTITION BY true) AS id, amount FROM orders`:                 `^row_number\(\) without PARTITION BY`,
 		`SELECT id FROM orders, (SELECT unnest(tags) FROM readings) t(tag) WHERE tag = id::text`: `side table of up to about 100000 rows`,
 		`SELECT (SELECT sum(quantity * o.amount + order_id) FROM line_items) FROM orders o`:      `again for every outer row`,
 	} {
@@ -51,6 +54,7 @@ func TestNotesSayWhatAWindowRewrites(t *testing.T) {
 		`SELECT lag(value) OVER (PARTITION BY device ORDER BY day) FROM readings`: `^$`,
 		`SELECT sum(value) OVER (PARTITION BY device ORDER BY day) FROM readings`: `rewrites the later rows of its device`,
 		`SELECT sum(value) OVER (PARTITION BY device) FROM readings`:              `^A change recomputes the readings window .* Only nearby rows`,
+		`SELECT row_number() OVER (PARTITION BY 1 ORDER BY day) FROM readings`:    `^row_number\(\) without PARTITION BY`,
 		`SELECT row_number() OVER (ORDER BY day) AS id, value FROM readings`:      `^row_number\(\) without PARTITION BY`,
 	} {
 		assert.Regexp(t, want, previewed(db, "notes", query), query)
