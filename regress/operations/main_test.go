@@ -87,7 +87,8 @@ func (s trio) awaitWorker() {
 // requireDifferentialAfter also requires that a write was applied differentially.
 func (s trio) requireDifferentialAfter(write string) {
 	s.t.Helper()
-	const count = `SELECT count(*) FROM pgtrickle.pgt_refresh_history WHERE pgt_name = $1 AND refresh_mode = 'DIFFERENTIAL' AND error IS NULL`
+	// The history would not do, since it has only a sample of a burst of refreshes at commit.
+	const count = `SELECT total_diff_refreshes FROM pgtrickle.pg_stat_pgtrickle WHERE format('%I.%I', schema_name, table_name)::regclass = $1::text::regclass`
 	var before []int
 	for _, way := range targets {
 		before = append(before, harness.Value[int](s.db, count, s.name+way.suffix))
