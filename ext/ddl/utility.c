@@ -31,7 +31,7 @@
 
 static ProcessUtility_hook_type next_hook;
 
-/* Counts the invalidations of roles and memberships that this backend has taken in. */
+/* Counts the invalidations of roles, memberships and databases that this backend has taken in. */
 static uint64 role_changes;
 
 static void
@@ -113,11 +113,6 @@ before_command(Node *command)
 			if (((RenameStmt *) command)->renameType == OBJECT_ROLE)
 				wakeups_note(WAKEUP_DATABASES);
 			break;
-		case T_AlterRoleStmt:
-		case T_GrantRoleStmt:
-		case T_ReassignOwnedStmt:
-			wakeups_note(WAKEUP_ROLES);
-			break;
 		case T_CreateExtensionStmt:
 		case T_AlterExtensionStmt:
 		case T_DropOwnedStmt:
@@ -132,20 +127,46 @@ before_command(Node *command)
 	}
 }
 
-/* Memberships and these attributes decide which row policies apply to a role. */
+/*
+ * Whether the command can change what a query returns to some role that exists. Memberships and
+ * a few attributes decide which row policies apply, and current_user is a role's name. A
+ * database's owner is a member of pg_database_owner.
+ */
 static bool
-may_change_policies(Node *command)
+may_change_roles(Node *command)
 {
-	List	   *options = IsA(command, AlterRoleStmt) ? ((AlterRoleStmt *) command)->options : NIL;
+	List	   *options;
 
-	return IsA(command, GrantRoleStmt) || find_option(options, "bypassrls") || find_option(options, "superuser") ||
-		find_option(options, "inherit") || find_option(options, "rolemembers");
+	switch (nodeTag(command))
+	{
+		case T_CreateRoleStmt:
+			options = ((CreateRoleStmt *) command)->options;
+			return find_option(options, "addroleto") != NULL;
+		case T_AlterRoleStmt:
+			options = ((AlterRoleStmt *) command)->options;
+			return find_option(options, "bypassrls") || find_option(options, "superuser") ||
+				find_option(options, "inherit") || find_option(options, "rolemembers");
+		case T_RenameStmt:
+			return ((RenameStmt *) command)->renameType == OBJECT_ROLE;
+		case T_AlterOwnerStmt:
+			return ((AlterOwnerStmt *) command)->objectType == OBJECT_DATABASE;
+		case T_DropOwnedStmt:
+		case T_DropRoleStmt:
+		case T_GrantRoleStmt:
+		case T_ReassignOwnedStmt:
+			return true;
+		default:
+			return false;
+	}
 }
 
 static void
 after_command(Node *command)
 {
-	if (may_change_policies(command) && OidIsValid(get_extension_oid("pg_trickle", true)) && catalog_version() >= 2)
+	if (!may_change_roles(command))
+		return;
+	wakeups_note(WAKEUP_ROLES);
+	if (OidIsValid(get_extension_oid("pg_trickle", true)) && catalog_version() >= 2)
 	{
 		CommandCounterIncrement();
 		system_select("SELECT " INTERNAL_SCHEMA ".warn_of_role_change()", InvalidOid, 0, 0);
@@ -261,4 +282,5 @@ utility_init(void)
 	ProcessUtility_hook = process_utility;
 	CacheRegisterSyscacheCallback(AUTHOID, count_role_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, count_role_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(DATABASEOID, count_role_change, (Datum) 0);
 }

@@ -139,3 +139,30 @@ func TestCommandOnRolesSaysWhatATableMaySee(t *testing.T) {
 		requireRefresh(t, owner, "st", totals, "SCHEMA_CHANGED")
 	}
 }
+
+// No event trigger sees these commands, and no write follows them.
+func TestWorkerFollowsCommandsOnRoles(t *testing.T) {
+	for name, c := range map[string]struct{ before, policy, command string }{
+		"drop a group":    {"CREATE ROLE OWNER__m IN ROLE GROUP_ ROLE OWNER_", "TO GROUP_ USING (true)", "DROP ROLE OWNER__m"},
+		"create a group":  {"", "TO GROUP_ USING (true)", "CREATE ROLE OWNER__m IN ROLE GROUP_ ROLE OWNER_"},
+		"own a database":  {"", "TO pg_database_owner USING (true)", "ALTER DATABASE DATABASE_ OWNER TO OWNER_"},
+		"rename an owner": {"", "USING (current_user = 'OWNER__n')", "ALTER ROLE OWNER_ RENAME TO OWNER__n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := database(t, shop, secure)
+			role, owner := analyst(db, "orders")
+			named := strings.NewReplacer("OWNER_", role, "GROUP_", newRole(db), "DATABASE_", db.Database).Replace
+			db.Exec(named(c.before + "; CREATE POLICY every ON orders " + c.policy))
+			create(owner, "st", totals, "100 ms")
+			db.WaitFor("SELECT pgtrickle.wait_until_fresh('st')")
+			before := db.Rows("TABLE st")
+			db.Exec("SELECT pg_sleep(1)") // the worker checks a new table once, and would find the change then
+
+			notices(db)
+			db.Exec(named(c.command))
+			require.NotEqual(t, len(before), len(owner.Rows(totals)))
+			owner.WaitEqual("st", totals)
+			require.Contains(t, notices(db), "see other rows than before")
+		})
+	}
+}
