@@ -53,13 +53,15 @@ func hasGroups(n *node, keys columns) bool { return len(sourcesOf(keys, graph(n)
 // before its inputs. A zero value stands for a key of another origin, such as an aggregate's result.
 func sourcesOf(keys columns, nodes []*node) []plan.SourceColumn {
 	var sources []plan.SourceColumn
+	merged := false // below a union or an outer join, a constant is only one of the key's values
 	for _, n := range nodes {
+		merged = merged || len(n.inputs) > 1
 		var below columns
 		for _, key := range keys {
 			from := columns{key}
 			switch op := n.op.(type) {
 			case *project:
-				if value := op.valueOf(key); !value.expands {
+				if value := op.valueOf(key); !value.expands && (len(value.uses) > 0 || !merged) {
 					from = value.uses
 				}
 			case *scan:

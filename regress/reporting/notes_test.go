@@ -23,14 +23,15 @@ func TestNotesSayWhatAChangeRecomputes(t *testing.T) {
 	for query, want := range map[string]string{
 		joined:   `^$`,
 		numbered: `^row_number\(\) without PARTITION BY .* leave it out`,
-		`SELECT string_agg(id::text, ',' ORDER BY id) FROM orders`:                               `^Any change recomputes the orders aggregate`,
-		`SELECT region, string_agg(id::text, ',' ORDER BY id) FROM orders GROUP BY 1`:            `^$`,
-		`SELECT device, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:          `all the rows of its device, which are about 5000\.`,
-		`SELECT -device, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:         `all the rows of its device, which are about 5000\.`,
-		`SELECT at / 2, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:          `^$`,
-		`SELECT row_number() OVER (PARTITION BY true) AS id, amount FROM orders`:                 `^row_number\(\) without PARTITION BY`,
-		`SELECT id FROM orders, (SELECT unnest(tags) FROM readings) t(tag) WHERE tag = id::text`: `side table of up to about 100000 rows`,
-		`SELECT (SELECT sum(quantity * o.amount + order_id) FROM line_items) FROM orders o`:      `again for every outer row`,
+		`SELECT string_agg(id::text, ',' ORDER BY id) FROM orders`:                                                                                `^Any change recomputes the orders aggregate`,
+		`SELECT region, string_agg(id::text, ',' ORDER BY id) FROM orders GROUP BY 1`:                                                             `^$`,
+		`SELECT device, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:                                                           `all the rows of its device, which are about 5000\.`,
+		`SELECT -device, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:                                                          `all the rows of its device, which are about 5000\.`,
+		`SELECT at / 2, string_agg(at::text, ',' ORDER BY at) FROM readings GROUP BY 1`:                                                           `^$`,
+		`SELECT row_number() OVER (PARTITION BY true) AS id, amount FROM orders`:                                                                  `^row_number\(\) without PARTITION BY`,
+		`SELECT k, string_agg(id::text, ',' ORDER BY id) FROM (SELECT 'a' k, id FROM orders UNION ALL SELECT 'b', at FROM readings) u GROUP BY k`: `^$`,
+		`SELECT id FROM orders, (SELECT unnest(tags) FROM readings) t(tag) WHERE tag = id::text`:                                                  `side table of up to about 100000 rows`,
+		`SELECT (SELECT sum(quantity * o.amount + order_id) FROM line_items) FROM orders o`:                                                       `again for every outer row`,
 	} {
 		assert.Regexp(t, want, previewed(db, "notes", query), query)
 	}
