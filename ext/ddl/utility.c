@@ -7,6 +7,7 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
@@ -31,7 +32,7 @@
 
 static ProcessUtility_hook_type next_hook;
 
-/* Counts the invalidations of roles, memberships and databases that this backend has taken in. */
+/* Counts the invalidations of roles that this backend has taken in. */
 static uint64 role_changes;
 
 static void
@@ -160,12 +161,26 @@ may_change_roles(Node *command)
 	}
 }
 
+/*
+ * Once this transaction has committed, the worker checks every table. The invalidation
+ * makes each backend read its stream tables again, and it outlasts PREPARE TRANSACTION.
+ */
+static void
+check_all_after_commit(void)
+{
+	wakeups_note(WAKEUP_ROLES);
+	CacheInvalidateCatalog(AuthIdRelationId);
+}
+
 static void
 after_command(Node *command)
 {
+	/* A function that catches errors can tell a new label only after the commit, so no refresh before then follows it. */
+	if (IsA(command, AlterEnumStmt) && ((AlterEnumStmt *) command)->oldVal == NULL && OidIsValid(catalog_relid("stream")))
+		check_all_after_commit();
 	if (!may_change_roles(command))
 		return;
-	wakeups_note(WAKEUP_ROLES);
+	check_all_after_commit();
 	if (OidIsValid(get_extension_oid("pg_trickle", true)) && catalog_version() >= 2)
 	{
 		CommandCounterIncrement();
@@ -218,7 +233,7 @@ count_role_change(Datum arg, int cache, uint32 hash)
 	role_changes++;
 }
 
-/* Nothing remembers what a prepared transaction did. Its invalidations show whether it changed a role. */
+/* Nothing remembers what a prepared transaction did. Its invalidations show whether all tables must be checked. */
 static void
 after_commit_prepared(uint64 role_changes_before)
 {
@@ -281,6 +296,4 @@ utility_init(void)
 	next_hook = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
 	CacheRegisterSyscacheCallback(AUTHOID, count_role_change, (Datum) 0);
-	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, count_role_change, (Datum) 0);
-	CacheRegisterSyscacheCallback(DATABASEOID, count_role_change, (Datum) 0);
 }

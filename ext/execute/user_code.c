@@ -1,9 +1,11 @@
 #include "postgres.h"
 
+#include "catalog/pg_operator.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/plancache.h"
 #include "utils/snapmgr.h"
 
@@ -84,6 +86,15 @@ discard_plans(const Stream *stream, bool reparse)
 		ResetPlanCache();
 	else
 		stream_discard_function_plans(stream);
+}
+
+/* discard_cached_plans() has every session of the database parse its cached statements again, as DDL on an operator does. */
+PG_FUNCTION_INFO_V1(pgt_discard_cached_plans);
+Datum
+pgt_discard_cached_plans(PG_FUNCTION_ARGS)
+{
+	CacheInvalidateCatalog(OperatorRelationId);
+	PG_RETURN_VOID();
 }
 
 void

@@ -32,6 +32,7 @@ typedef struct Body
 	bool		opaque;			/* it is in a language that we cannot read */
 	bool		writes;			/* it runs a command other than SELECT, or locks rows */
 	bool		clock_literal;	/* it has a literal such as 'now', which is read as a time when it is parsed */
+	bool		catches_errors; /* it has an EXCEPTION clause */
 	bool		builds_sql;		/* it runs SQL whose text is known only at run time */
 } Body;
 

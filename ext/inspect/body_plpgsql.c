@@ -310,6 +310,7 @@ add_statement(Reader *reader, PLpgSQL_stmt *statement)
 	{
 		case PLPGSQL_STMT_BLOCK:
 			add_statements(reader, AS(block)->body);
+			reader->body->catches_errors |= AS(block)->exceptions != NULL;
 			foreach(cell, AS(block)->exceptions ? AS(block)->exceptions->exc_list : NIL)
 				add_statements(reader, ((PLpgSQL_exception *) lfirst(cell))->action);
 			break;

@@ -41,6 +41,8 @@ collect_usage(void *arg)
 		usage->settings = call_settings(&(Call) {F_CURRENT_SETTING_TEXT}, NIL);
 	foreach(cell, usage->sites)
 		examine_site(usage, lfirst(cell));
+	if (usage->catches_errors)
+		add_causes_of_errors(usage);
 }
 
 static Datum

@@ -171,11 +171,17 @@ names_of_set_clauses(HeapTuple tuple)
 	return json_list(names);
 }
 
+bool
+may_execute(Oid function, Oid role)
+{
+	return DatumGetBool(OidFunctionCall3(F_HAS_FUNCTION_PRIVILEGE_OID_OID_TEXT, ObjectIdGetDatum(role),
+										 ObjectIdGetDatum(function), CStringGetTextDatum("EXECUTE")));
+}
+
 static bool
 may_call(Form_pg_proc function, Oid role)
 {
-	return DatumGetBool(OidFunctionCall3(F_HAS_FUNCTION_PRIVILEGE_OID_OID_TEXT, ObjectIdGetDatum(role),
-										 ObjectIdGetDatum(function->oid), CStringGetTextDatum("EXECUTE"))) &&
+	return may_execute(function->oid, role) &&
 		DatumGetBool(OidFunctionCall3(F_HAS_SCHEMA_PRIVILEGE_OID_OID_TEXT, ObjectIdGetDatum(role),
 									  ObjectIdGetDatum(function->pronamespace), CStringGetTextDatum("USAGE")));
 }

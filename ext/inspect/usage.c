@@ -83,6 +83,12 @@ catalog_rows(Oid catalog, Oid index, AttrNumber column, int count, const Oid *va
 	return rows;
 }
 
+List *
+domain_constraint_rows(Oid domain)
+{
+	return catalog_rows(ConstraintRelationId, ConstraintTypidIndexId, Anum_pg_constraint_contypid, 1, &domain);
+}
+
 void
 usage_walk_stored(Usage *usage, int cache, HeapTuple row, AttrNumber column)
 {
@@ -124,7 +130,7 @@ note_constraints(Usage *usage, Oid type)
 	usage->at.in_constraint = true;
 	foreach(domain, add_types_within(NIL, type))
 		if (lfirst_oid(domain) >= FirstNormalObjectId)
-			foreach(cell, catalog_rows(ConstraintRelationId, ConstraintTypidIndexId, Anum_pg_constraint_contypid, 1, &lfirst_oid(domain)))
+			foreach(cell, domain_constraint_rows(lfirst_oid(domain)))
 				usage_walk_stored(usage, CONSTROID, lfirst(cell), Anum_pg_constraint_conbin);
 	usage->at = outer;
 }
@@ -219,6 +225,7 @@ read_function(Usage *usage, HeapTuple tuple, FuncExpr *call)
 	foreach(cell, body.zoned_literals)
 		unit_add_trait(usage->at.unit, "zoned_literal", lfirst(cell));
 	usage->any_setting |= (body.opaque || body.incomplete) && form->provolatile != PROVOLATILE_IMMUTABLE;
+	usage->catches_errors |= body.catches_errors;
 	usage_walk((Node *) body.trees, usage);
 	usage_walk((Node *) body.values, usage);
 	reads_of_body(usage, &body);
@@ -284,6 +291,8 @@ visit_function(Usage *usage, Oid function, FuncExpr *call)
 		call = copyObject(call);
 		call->args = expand_function_arguments(call->args, false, call->funcresulttype, tuple);
 	}
+	if (!may_execute(function, GetUserId()))
+		usage->refused_functions = list_append_unique_oid(usage->refused_functions, function);
 	scope = body_enter(tuple, &usage->at.temp_first);
 	if (usage_enter_unit(usage, key_of_visit(usage, form, call)))
 	{

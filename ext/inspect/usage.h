@@ -39,6 +39,8 @@ typedef struct Usage
 	bool		any_text_search;
 	List	   *settings;		/* the names of those that it reads, among the ones that can become invalid */
 	bool		any_setting;
+	bool		catches_errors; /* some function has an EXCEPTION clause */
+	List	   *refused_functions;	/* those that their caller lacks the privilege to execute */
 
 	/* What functions and policies use. walk_view() in inspect.c finds the same for the query itself. */
 	List	   *inner_views;
@@ -59,6 +61,9 @@ extern void usage_link(CodeUnit *caller, CodeUnit *callee, FuncExpr *call);
 /* Walk the tree in a column of a catalog's row, which may be NULL. */
 extern void usage_walk_stored(Usage *usage, int cache, HeapTuple row, AttrNumber column);
 
+/* A domain's rows in pg_constraint. */
+extern List *domain_constraint_rows(Oid domain);
+
 extern void reads_walk_view(Usage *usage, Oid view);
 extern void reads_of_query(Usage *usage, Query *query);
 
@@ -67,5 +72,8 @@ extern void reads_of_body(Usage *usage, const Body *body);
 
 /* Add to usage->semantics what the names in a body stand for. */
 extern void bindings_of_body(Usage *usage, const Body *body);
+
+/* Add to usage->semantics what decides whether the errors that a function catches are raised. */
+extern void add_causes_of_errors(Usage *usage);
 
 #endif

@@ -47,9 +47,6 @@ static bool missed_function;
 
 static bool any_expired;
 
-/* The hash of this database's entry in the system cache, once a stream table has been read. */
-static uint32 database_hash;
-
 /* The invalidation that is being sent is stream_discard_function_plans()'s, and no function has changed. */
 static bool discarding_plans;
 
@@ -106,14 +103,6 @@ static void
 object_changed(Datum arg, int cache, uint32 hash)
 {
 	relation_changed(arg, InvalidOid);
-}
-
-/* The database's owner is a member of pg_database_owner, which a row policy can name. */
-static void
-database_changed(Datum arg, int cache, uint32 hash)
-{
-	if (hash == 0 || hash == database_hash)
-		relation_changed(arg, InvalidOid);
 }
 
 /* Functions are created all the time, and only a query that uses some user-defined object can depend on one. */
@@ -185,7 +174,6 @@ stream_init(void)
 
 	streams = hash_create("pg_trickle stream tables", 8, &options, HASH_ELEM | HASH_BLOBS);
 	CacheRegisterRelcacheCallback(relation_changed, (Datum) 0);
-	CacheRegisterSyscacheCallback(DATABASEOID, database_changed, (Datum) 0);
 	CacheRegisterSyscacheCallback(TYPEOID, type_changed, (Datum) 0);
 	CacheRegisterSyscacheCallback(PROCOID, function_changed, (Datum) 0);
 	CacheRegisterSyscacheCallback(OPEROID, function_changed, (Datum) 0);
@@ -312,7 +300,6 @@ read_stream(Stream *stream)
 	*stream = (Stream) {.relid = stream->relid};
 
 	lock_relations_in_plan(stream->relid);
-	database_hash = GetSysCacheHashValue1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
 	reading = true;
 	missed_relations = missed_types = NIL;
 	missed_function = false;

@@ -18,7 +18,8 @@ typedef enum WakeupKind
 	WAKEUP_REQUEST = 3,			/* someone is waiting for relid */
 	WAKEUP_MISSED = 4,			/* anything may have happened in the database, or
 								 * in all of them if that is InvalidOid */
-	WAKEUP_ROLES = 5,				/* some role's rights changed, in all databases */
+	WAKEUP_ROLES = 5,				/* check every table in all databases, as after a
+								 * change to a role */
 	WAKEUP_DATABASES = 6			/* the list of databases changed */
 } WakeupKind;
 

@@ -59,6 +59,65 @@ func TestNamesInABodyAreFollowed(t *testing.T) {
 	}
 }
 
+// No write follows the DDL, and every session has run the body before it.
+func TestWorkerFollowsWhatABodyMeans(t *testing.T) {
+	const (
+		query     = "SELECT id, f(amount, tenant) FROM orders"
+		functions = "CREATE FUNCTION a.g(int) RETURNS int RETURN 1; CREATE FUNCTION b.g(int) RETURNS int RETURN 2;"
+		domains   = "CREATE DOMAIN a.d AS numeric(5, 2); CREATE DOMAIN b.d AS int;"
+		searches  = "CREATE TEXT SEARCH CONFIGURATION a.c (copy = simple); CREATE TEXT SEARCH CONFIGURATION b.c (copy = english);"
+		enum      = "CREATE TYPE e AS ENUM ('b');"
+		safely    = "; EXCEPTION WHEN others THEN RETURN 'bad'"
+	)
+	for name, test := range map[string]struct{ setup, body, ddl string }{
+		"new function": {"CREATE FUNCTION b.g(int) RETURNS int RETURN 2;", "RETURN g(n)", "CREATE FUNCTION a.g(int) RETURNS int RETURN 1"},
+		"operator over built-in function": {
+			"CREATE OPERATOR b.## (leftarg = int, rightarg = int, function = int4pl);", "RETURN n ## 5",
+			"CREATE OPERATOR a.## (leftarg = int, rightarg = int, function = int4mul)",
+		},
+		"collation":                {`CREATE COLLATION b.k FROM "C";`, "RETURN s < 'B' COLLATE k", "CREATE COLLATION a.k (provider = icu, locale = 'en')"},
+		"dropped configuration":    {searches, "RETURN to_tsvector('c', s)", "DROP TEXT SEARCH CONFIGURATION a.c"},
+		"renamed configuration":    {searches, "RETURN to_tsvector('c', s)", "ALTER TEXT SEARCH CONFIGURATION a.c RENAME TO x"},
+		"dropped domain":           {domains, "RETURN n::d", "DROP DOMAIN a.d"},
+		"renamed domain":           {domains, "RETURN n::d", "ALTER DOMAIN a.d RENAME TO x"},
+		"row type":                 {"CREATE DOMAIN b.d AS text;", "RETURN ('(' || n || ' )')::d", "CREATE TABLE a.d (k int)"},
+		"revoked schema":           {functions, "RETURN g(n)", "REVOKE USAGE ON SCHEMA a FROM PUBLIC"},
+		"granted schema":           {functions + "REVOKE USAGE ON SCHEMA a FROM PUBLIC;", "RETURN g(n)", "GRANT USAGE ON SCHEMA a TO PUBLIC"},
+		"caught label":             {enum, "RETURN s::e" + safely, "ALTER TYPE e ADD VALUE 'a'"},
+		"caught label and a write": {enum, "RETURN s::e" + safely, "BEGIN; ALTER TYPE e ADD VALUE 'a';" + newOrders + "; COMMIT"},
+		"caught constraint":        {domains, "RETURN n::d" + safely, "ALTER DOMAIN a.d ADD CHECK (VALUE < 2)"},
+		"caught privilege":         {functions, "RETURN g(n)" + safely, "REVOKE EXECUTE ON FUNCTION a.g FROM PUBLIC"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := database(t, shop, "CREATE SCHEMA a; CREATE SCHEMA b; GRANT USAGE ON SCHEMA a, b TO PUBLIC;", test.setup,
+				"CREATE FUNCTION f(n int, s text) RETURNS text SET search_path = a, b, public, pg_temp LANGUAGE plpgsql AS $$ BEGIN "+test.body+"; END $$")
+			role, owner := analyst(db, "orders")
+			create(owner, "timed", query, "100 ms")
+			create(owner, "at_commit", query, "on_commit")
+			db.Exec(newOrders)
+			owner.WaitEqual("timed", query)
+			const oldRows = query + " WHERE id <= 3"
+			before := owner.Rows(oldRows)
+
+			db.Exec(test.ddl)
+			fresh := db.As(role)
+			require.NotEqual(t, before, fresh.Rows(oldRows))
+			fresh.WaitEqual("timed", query)
+			fresh.WaitEqual("at_commit", query)
+			db.Exec(newOrders)
+			fresh.WaitEqual("timed", query)
+			fresh.WaitEqual("at_commit", query)
+		})
+	}
+}
+
+func TestNewLabelCostsNothingUnlessErrorsAreCaught(t *testing.T) {
+	db := database(t, shop, "CREATE TYPE e AS ENUM ('1', '2', '30');", define+"LANGUAGE plpgsql AS 'BEGIN RETURN n::text::e::text; END'")
+	create(db, "st", called, "manual")
+	db.Exec("ALTER TYPE e ADD VALUE '4'")
+	requireRefresh(t, db, "st", called, "NO_CHANGES")
+}
+
 func TestUnreadColumnOfALookupTableCostsNothing(t *testing.T) {
 	db := database(t, shop, lookup)
 	create(db, "st", called, "manual")

@@ -138,6 +138,11 @@ func TestCommandOnRolesSaysWhatATableMaySee(t *testing.T) {
 		require.Contains(t, notices(db), warning, command)
 		requireRefresh(t, owner, "st", totals, "SCHEMA_CHANGED")
 	}
+
+	db.Exec("ALTER ROLE " + role + " NOBYPASSRLS; ALTER POLICY every ON orders TO PUBLIC USING (amount > 1)")
+	notices(db)
+	db.Exec("REVOKE " + group + " FROM " + unrelated)
+	require.Empty(t, notices(db), "the policy's change is not this command's")
 }
 
 // No event trigger sees these commands, and no write follows them.
@@ -146,6 +151,7 @@ func TestWorkerFollowsCommandsOnRoles(t *testing.T) {
 		"drop a group":    {"CREATE ROLE OWNER__m IN ROLE GROUP_ ROLE OWNER_", "TO GROUP_ USING (true)", "DROP ROLE OWNER__m"},
 		"create a group":  {"", "TO GROUP_ USING (true)", "CREATE ROLE OWNER__m IN ROLE GROUP_ ROLE OWNER_"},
 		"own a database":  {"", "TO pg_database_owner USING (true)", "ALTER DATABASE DATABASE_ OWNER TO OWNER_"},
+		"prepared":        {"GRANT GROUP_ TO OWNER_", "TO GROUP_, pg_monitor USING (true)", "BEGIN; DROP OWNED BY GROUP_; PREPARE TRANSACTION 'OWNER_'"},
 		"rename an owner": {"", "USING (current_user = 'OWNER__n')", "ALTER ROLE OWNER_ RENAME TO OWNER__n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -160,6 +166,9 @@ func TestWorkerFollowsCommandsOnRoles(t *testing.T) {
 
 			notices(db)
 			db.Exec(named(c.command))
+			if name == "prepared" {
+				db.Exec(named("COMMIT PREPARED 'OWNER_'"))
+			}
 			require.NotEqual(t, len(before), len(owner.Rows(totals)))
 			owner.WaitEqual("st", totals)
 			require.Contains(t, notices(db), "see other rows than before")

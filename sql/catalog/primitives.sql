@@ -89,6 +89,9 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_add_to_sources';
 CREATE FUNCTION pgtrickle_internal.notify_writers(source oid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_notify_writers';
 
+CREATE FUNCTION pgtrickle_internal.discard_cached_plans() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'pgt_discard_cached_plans';
+
 CREATE FUNCTION pgtrickle_internal.switch_to_on_commit_at_commit(relid oid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'pgt_switch_to_on_commit_at_commit';
 

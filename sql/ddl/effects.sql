@@ -91,7 +91,10 @@ DECLARE
     compiled record;
 BEGIN
     FOR compiled IN SELECT relid, meaning FROM pgtrickle_internal.plan
-                    WHERE meaning IS NOT NULL AND plan @? '$.notices[*] ? (@.kind == "filtered" || @.kind == "exposed")' ORDER BY relid LOOP
+                    WHERE meaning IS NOT NULL AND plan @? '$.notices[*] ? (@.kind == "filtered" || @.kind == "exposed")'
+                      -- Earlier DDL would be taken for this command's doing.
+                      AND NOT EXISTS (SELECT FROM pgtrickle_internal.invalidation i WHERE i.relid = plan.relid AND reason IS NULL)
+                    ORDER BY relid LOOP
         BEGIN
             IF compiled.meaning <> (pgtrickle_internal.inspect(compiled.relid)).semantics_digest THEN
                 RAISE WARNING 'row-level security now lets stream table % see other rows than before', compiled.relid::regclass USING

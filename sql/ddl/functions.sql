@@ -53,6 +53,9 @@ BEGIN
     FROM pgtrickle_internal.plan
     WHERE 16384 <= ANY (functions) AND relation <> ALL (relations)
       AND plan -> 'names' ? (SELECT relname::text FROM pg_class WHERE oid = relation AND relpersistence <> 't');
+    -- Its row type can take the place of a type of the same name.
+    PERFORM pgtrickle_internal.check_bodies_containing(relname) FROM pg_class
+    WHERE oid = relation AND EXISTS (SELECT FROM pg_type t WHERE typname = relname AND (typrelid = 0 OR (SELECT relkind FROM pg_class c WHERE c.oid = typrelid) = 'c'));
 END $$;
 
 CREATE FUNCTION pgtrickle_internal.after_relation_named() RETURNS event_trigger
@@ -70,16 +73,22 @@ EXECUTE FUNCTION pgtrickle_internal.after_relation_named();
 ALTER EVENT TRIGGER pgtrickle_after_relation_named ENABLE ALWAYS;
 
 -- A name in a body that is a string may now find another object, and PostgreSQL does not record which bodies
--- have the name. So this checks each table that calls such a body, provided that the body contains the given text.
-CREATE FUNCTION pgtrickle_internal.check_bodies_containing(name text) RETURNS void
+-- have the name. So this lists each table that calls such a body, provided that the body contains the given text.
+CREATE FUNCTION pgtrickle_internal.callers_of_bodies(name text) RETURNS SETOF oid
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    PERFORM pgtrickle_internal.notify_writers(relid), pgtrickle_internal.invalidate(relid, NULL), pgtrickle_internal.warn_of_fallback(relid)
-    FROM pgtrickle_internal.plan
+    RETURN QUERY SELECT relid FROM pgtrickle_internal.plan
     WHERE 16384 <= ANY (functions)
       AND EXISTS (SELECT FROM pg_proc p JOIN pg_language l ON l.oid = prolang
                   WHERE p.oid = ANY (functions) AND p.oid >= 16384 AND prosqlbody IS NULL AND lanname IN ('sql', 'plpgsql')
                     AND strpos(lower(prosrc), lower(name)) > 0);
+END $$;
+
+CREATE FUNCTION pgtrickle_internal.check_bodies_containing(name text) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    PERFORM pgtrickle_internal.notify_writers(relid), pgtrickle_internal.invalidate(relid, NULL), pgtrickle_internal.warn_of_fallback(relid)
+    FROM pgtrickle_internal.callers_of_bodies(name) relid;
 END $$;
 
 CREATE FUNCTION pgtrickle_internal.type_named(type oid) RETURNS void
@@ -112,6 +121,35 @@ ALTER EVENT TRIGGER pgtrickle_after_name_changed ENABLE ALWAYS;
 CREATE EVENT TRIGGER pgtrickle_after_name_dropped ON sql_drop WHEN TAG IN ('DROP OPERATOR', 'DROP CAST')
 EXECUTE FUNCTION pgtrickle_internal.after_name_changed();
 ALTER EVENT TRIGGER pgtrickle_after_name_dropped ENABLE ALWAYS;
+
+-- Has the worker check the callers of bodies that reach the function, or all of them if that is 0.
+CREATE FUNCTION pgtrickle_internal.leave_bodies_to_worker(function oid) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    PERFORM pgtrickle_internal.notify_writers(relid), pgtrickle_internal.leave_to_worker(relid)
+    FROM pgtrickle_internal.callers_of_bodies('') relid JOIN pgtrickle_internal.plan USING (relid) WHERE function = ANY (0::oid || functions);
+END $$;
+
+-- These commands seldom concern a body, and nothing cheap says which. So they neither wait for a refresh nor fail with one.
+CREATE FUNCTION pgtrickle_internal.after_names_may_differ() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF tg_tag NOT IN ('GRANT', 'REVOKE') OR EXISTS (SELECT FROM pg_event_trigger_ddl_commands() WHERE object_type = 'SCHEMA') THEN
+        PERFORM pgtrickle_internal.call_at_latest('pgtrickle_internal.leave_bodies_to_worker', 0);
+    ELSE
+        PERFORM pgtrickle_internal.call_at_latest('pgtrickle_internal.leave_bodies_to_worker', function)
+        FROM pg_event_trigger_ddl_commands(), unnest(pgtrickle_internal.grant_objects(command)) function
+        WHERE object_type IN ('FUNCTION', 'PROCEDURE', 'ROUTINE');
+    END IF;
+END $$;
+
+CREATE EVENT TRIGGER pgtrickle_after_names_may_differ ON ddl_command_end
+WHEN TAG IN ('GRANT', 'REVOKE', 'ALTER TYPE', 'DROP TYPE', 'ALTER DOMAIN', 'DROP DOMAIN', 'CREATE CAST', 'CREATE OPERATOR', 'DROP SCHEMA',
+             'CREATE COLLATION', 'ALTER COLLATION', 'DROP COLLATION', 'CREATE OPERATOR CLASS', 'DROP OPERATOR CLASS', 'DROP OPERATOR FAMILY',
+             'ALTER TEXT SEARCH CONFIGURATION', 'DROP TEXT SEARCH CONFIGURATION', 'ALTER TEXT SEARCH DICTIONARY', 'DROP TEXT SEARCH DICTIONARY',
+             'ALTER EXTENSION', 'DROP EXTENSION')
+EXECUTE FUNCTION pgtrickle_internal.after_names_may_differ();
+ALTER EVENT TRIGGER pgtrickle_after_names_may_differ ENABLE ALWAYS;
 
 -- PostgreSQL lets a policy be dropped, or a relation or a function that only a function's body names, whatever uses it.
 CREATE FUNCTION pgtrickle_internal.after_input_dropped() RETURNS event_trigger

@@ -25,15 +25,15 @@ LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM pgtrickle_internal.input i WHERE i.relid = st AND NOT pgtrickle_internal.is_materialized_view(i.source) AND NOT EXISTS (
     SELECT FROM pg_trigger WHERE tgrelid = i.source AND tgfoid = 'pgtrickle_internal.capture()'::regprocedure));
 
--- Followed lists the tables that the previous plan read.
-CREATE FUNCTION pgtrickle_internal.set_inputs(st oid, plan jsonb, followed oid[] DEFAULT '{}') RETURNS void
+CREATE FUNCTION pgtrickle_internal.set_inputs(st oid, plan jsonb, old_plan jsonb DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     wanted pgtrickle_internal.input[];
 BEGIN
-    -- A commit waits for other people's DDL only on a new source, since that DDL did not know of this table.
+    -- A commit waits for other people's DDL only on a hierarchy that is new to the plan, since that DDL did not know of this table.
     PERFORM pgtrickle_internal.lock_hierarchy(relation) FROM jsonb_to_recordset(plan -> 'sources') s (relation oid, inherit boolean)
-    WHERE inherit AND NOT (pgtrickle_internal.is_committing() AND relation = ANY (followed));
+    WHERE inherit AND NOT (pgtrickle_internal.is_committing() AND (relation, inherit) IN (
+        SELECT * FROM jsonb_to_recordset(old_plan -> 'sources') o (relation oid, inherit boolean)));
     wanted := ARRAY(SELECT ROW(st, w.*)::pgtrickle_internal.input FROM pgtrickle_internal.wanted_inputs(plan) w ORDER BY w.source);
     PERFORM pgtrickle_internal.add_to_sources(st, wanted);
     PERFORM pgtrickle_internal.notify_writers(source) FROM pgtrickle_internal.input WHERE relid = st;

@@ -127,6 +127,9 @@ BEGIN
         RETURN;
     END IF;
 
+    -- A session that has run a function's body would go on using the objects that its names stood for then.
+    PERFORM pgtrickle_internal.discard_cached_plans() WHERE old.meaning <> new.meaning AND 16384 <= ANY (new.functions);
+
     rebuild := old.meaning IS NULL OR old.plan -> 'tables' IS DISTINCT FROM new.plan -> 'tables'
                OR NOT pgtrickle_internal.side_tables_intact(st, new.plan);
     -- A new compiler may have corrected the plan, and a new library the hashes of user-defined types.
@@ -135,7 +138,7 @@ BEGIN
        OR NOT pgtrickle_internal.inputs_intact(st, new.plan) THEN
         PERFORM pgtrickle_internal.drop_frontier(st, 'SCHEMA_CHANGED');
         PERFORM pgtrickle_internal.set_side_tables(st, new.plan) WHERE rebuild;
-        PERFORM pgtrickle_internal.set_inputs(st, new.plan, coalesce(old.sources, '{}')) WHERE add_to_sources;
+        PERFORM pgtrickle_internal.set_inputs(st, new.plan, old.plan) WHERE add_to_sources;
     END IF;
 END $$;
 
