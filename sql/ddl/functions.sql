@@ -122,15 +122,28 @@ CREATE EVENT TRIGGER pgtrickle_after_name_dropped ON sql_drop WHEN TAG IN ('DROP
 EXECUTE FUNCTION pgtrickle_internal.after_name_changed();
 ALTER EVENT TRIGGER pgtrickle_after_name_dropped ENABLE ALWAYS;
 
--- Has the worker check the callers of bodies that reach the function, or all of them if that is 0.
+-- It is true if that cannot be found out at once. As in warn_of_fallback(), no lock is kept.
+CREATE FUNCTION pgtrickle_internal.meaning_may_have_changed(st oid) RETURNS boolean
+LANGUAGE plpgsql STABLE SET lock_timeout = '200ms' AS $$
+DECLARE
+    changed boolean := true;
+BEGIN
+    changed := pgtrickle_internal.meaning_changed(st);
+    RAISE SQLSTATE 'PT000';
+EXCEPTION WHEN OTHERS THEN
+    RETURN changed;
+END $$;
+
+-- Looks at the callers of bodies that reach the function, or at all of them if that is 0.
 CREATE FUNCTION pgtrickle_internal.leave_bodies_to_worker(function oid) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     PERFORM pgtrickle_internal.notify_writers(relid), pgtrickle_internal.leave_to_worker(relid)
-    FROM pgtrickle_internal.callers_of_bodies('') relid JOIN pgtrickle_internal.plan USING (relid) WHERE function = ANY (0::oid || functions);
+    FROM pgtrickle_internal.callers_of_bodies('') relid JOIN pgtrickle_internal.plan USING (relid)
+    WHERE CASE WHEN function = ANY (0::oid || functions) THEN pgtrickle_internal.meaning_may_have_changed(relid) END;
 END $$;
 
--- These commands seldom concern a body, and nothing cheap says which. So they neither wait for a refresh nor fail with one.
+-- Such a command, a REVOKE above all, must not fail because it breaks a body. So the tables are left to the worker.
 CREATE FUNCTION pgtrickle_internal.after_names_may_differ() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
