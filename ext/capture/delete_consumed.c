@@ -98,6 +98,19 @@ read_next_frontier(DeletePass *pass, Consumers *consumers)
 	return frontier;
 }
 
+/*
+ * A row with no changes only gives the commit's time to the transaction's earlier rows. A table
+ * that was refreshed in that transaction may have taken them all, and then no refresh is due
+ * that would pass it. Only the sweep sees a shared row whole, and so can tell that it is empty.
+ */
+static bool
+is_done_with(const DeletePass *pass, const Frontier *frontier, const BufferRow *row)
+{
+	bool		only_time = row->changes == 0 && !OidIsValid(pass->refreshed);
+
+	return frontier_covers(frontier, row->xid, only_time ? row->seq - 1 : row->seq);
+}
+
 static bool
 consumers_have_row(DeletePass *pass, Consumers *consumers, const BufferRow *row)
 {
@@ -108,10 +121,10 @@ consumers_have_row(DeletePass *pass, Consumers *consumers, const BufferRow *row)
 
 	/* The one read last is the likeliest to lag. */
 	for (int i = list_length(consumers->frontiers) - 1; i >= 0; i--)
-		if (!frontier_covers(list_nth(consumers->frontiers, i), row->xid, row->seq))
+		if (!is_done_with(pass, list_nth(consumers->frontiers, i), row))
 			return false;
 	while ((frontier = read_next_frontier(pass, consumers)) != NULL)
-		if (!frontier_covers(frontier, row->xid, row->seq))
+		if (!is_done_with(pass, frontier, row))
 			return false;
 	consumers->have_own_rows |= row->xid == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 	return true;

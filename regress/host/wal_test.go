@@ -119,3 +119,18 @@ func TestAWriteUsesTwoTransactionIDsUnderManyTables(t *testing.T) {
 	db.Exec("UPDATE a SET v = 0 WHERE id = 1")
 	require.Len(t, db.Rows("SELECT xmin::text FROM a WHERE id = 1"+tables), 2)
 }
+
+// The commit leaves a row that gives only its time, which a table that has taken its changes will never read.
+func TestSweepDeletesTheTimeOfACommitThatRefreshedItsOwnWrites(t *testing.T) {
+	db := database(t, twoTables)
+	create(db, "early", joined, "manual")
+	create(db, "late", joined, "manual")
+	db.Exec("BEGIN; UPDATE a SET v = 0 WHERE id = 1; SELECT pgtrickle.refresh_stream_table('early'); COMMIT")
+	db.Exec("SELECT pgtrickle_internal.sweep()")
+	require.Equal(t, "2", db.Text(bufferRows))
+
+	require.Equal(t, "DIFFERENTIAL", refresh(db, "late"))
+	db.WaitFor("SELECT NOT pgtrickle_internal.sweep()")
+	db.RequireEqual("early", joined)
+	db.RequireEqual("late", joined)
+}
