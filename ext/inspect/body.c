@@ -404,13 +404,19 @@ with_temp_last(const char *path, bool *temp_first)
 	return psprintf("%spg_temp", result.data);
 }
 
+bool
+may_execute(Oid function, Oid role)
+{
+	return DatumGetBool(OidFunctionCall3(F_HAS_FUNCTION_PRIVILEGE_OID_OID_TEXT, ObjectIdGetDatum(role),
+										 ObjectIdGetDatum(function), CStringGetTextDatum("EXECUTE")));
+}
+
 RoleScope
 body_enter(HeapTuple tuple, bool *temp_first)
 {
 	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
 	char	   *path = pstrdup(GetConfigOption("search_path", false, false));
-	bool		definer = form->prosecdef &&
-		DatumGetBool(OidFunctionCall2(F_HAS_FUNCTION_PRIVILEGE_OID_TEXT, ObjectIdGetDatum(form->oid), CStringGetTextDatum("EXECUTE")));
+	bool		definer = form->prosecdef && may_execute(form->oid, GetUserId());
 	RoleScope	scope = role_enter_owner(definer ? form->proowner : GetUserId(), NULL);
 	ListCell   *cell;
 

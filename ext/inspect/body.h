@@ -45,6 +45,7 @@ typedef struct Body
 extern RoleScope body_enter(HeapTuple function, bool *temp_first);
 
 extern bool is_polymorphic(Form_pg_proc function);
+extern bool may_execute(Oid function, Oid role);
 
 /* Its SET clauses, as DefElems with string values. */
 extern List *function_set_clauses(HeapTuple function);

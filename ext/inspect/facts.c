@@ -171,13 +171,6 @@ names_of_set_clauses(HeapTuple tuple)
 	return json_list(names);
 }
 
-bool
-may_execute(Oid function, Oid role)
-{
-	return DatumGetBool(OidFunctionCall3(F_HAS_FUNCTION_PRIVILEGE_OID_OID_TEXT, ObjectIdGetDatum(role),
-										 ObjectIdGetDatum(function), CStringGetTextDatum("EXECUTE")));
-}
-
 static bool
 may_call(Form_pg_proc function, Oid role)
 {

@@ -63,6 +63,4 @@ extern Node *policy_condition(Oid relid, Oid role);
 /* The role whose rights, and whose policies, apply to what a view reads. */
 extern Oid	role_behind_view(Oid view);
 
-extern bool may_execute(Oid function, Oid role);
-
 #endif
